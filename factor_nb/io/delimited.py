@@ -121,13 +121,14 @@ def _refuse_short_rows(file: TextIO, separator: str, width: int, header_line: in
                 "Complete it, with NA for missing values, or delete it."
             )
 
-# %% ../../nbs/io/delimited.ipynb #f3d7e9cf
+# %% ../../nbs/io/delimited.ipynb #a2927e02
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "#N/A")
 
 
 def read_delimited(
     path: FilePath,
     text: Collection[str | int] = (),  # columns, by name or position, to keep as written: `001`, `NA`, ``
+    header: bool = True,  # if False, the header is returned as a row like the rest
 ) -> pd.DataFrame:
     """A CSV or TSV file, perhaps gzipped. Names are as written, even if repeated; blank rows are dropped.
 
@@ -137,6 +138,8 @@ def read_delimited(
         lines = _opening_lines(file)
         separator, width = _separator([*lines.values()])
         header_line, names = _header(lines, separator, width)
+        if not header and len(names) == len(_cells(lines[header_line], separator)):
+            header_line, names = header_line - 1, [""] * len(names)
         body = [line for number, line in lines.items() if number > header_line]
         if not body:
             raise ValueError("the file has a header but no rows.")
