@@ -1,7 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+KATEX := 0.19.6
 
-.PHONY: demo test bench
+# A Quarto on PATH is used as it is. Otherwise micromamba installs one, which runs only when activated.
+ifeq ($(shell command -v quarto),)
+QUARTO := $(CURDIR)/.venv/tools/quarto
+WITH_QUARTO := micromamba run --prefix "$(QUARTO)"
+endif
+
+.PHONY: demo test docs readme bench
 
 demo: .venv/installed
 	$(BIN)/factor-nb demo
@@ -12,6 +19,25 @@ test: .venv/installed-dev
 	$(BIN)/ruff check --isolated --select F factor_nb
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto --dist worksteal
+
+docs: .venv/installed-dev .venv/tools/katex-$(KATEX) $(if $(QUARTO),.venv/tools/quarto)
+	rm -rf _proc
+	$(WITH_QUARTO) $(BIN)/nbdev-docs
+	cp -R .venv/tools/katex-$(KATEX) _docs/katex
+	$(BIN)/python nbs/_tools/check_site.py _docs
+
+readme: .venv/installed-dev
+	$(BIN)/python nbs/_tools/readme.py
+
+.venv/tools/quarto: | $(BIN)/python
+	@command -v micromamba >/dev/null || { echo "make docs needs quarto (quarto.org) or micromamba on PATH."; exit 1; }
+	micromamba create --quiet --yes --prefix "$(QUARTO)" --channel conda-forge "quarto=1.9"
+
+.venv/tools/katex-$(KATEX): | $(BIN)/python
+	@command -v npm >/dev/null || { echo "make docs needs Node.js and npm (nodejs.org) on PATH."; exit 1; }
+	npm install --silent --ignore-scripts --prefix .venv/tools/npm katex@$(KATEX)
+	cp -R .venv/tools/npm/node_modules/katex/dist $@
+	cp .venv/tools/npm/node_modules/katex/LICENSE $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
