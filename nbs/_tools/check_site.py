@@ -1,4 +1,4 @@
-"""Fails when the built site has a dead link or reference, needs the network, or has maths that KaTeX rejects."""
+"""Fails on a dead link or reference in the built site, a use of the network, or maths that KaTeX rejects."""
 
 import json
 import subprocess
