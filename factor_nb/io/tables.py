@@ -5,19 +5,46 @@
 # %% auto #0
 __all__ = ['read_annotations', 'read_table', 'read_views']
 
-# %% ../../nbs/io/tables.ipynb #c33055fc
+# %% ../../nbs/io/tables.ipynb #632b642e
+import re
 from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .annotated import import_extra
 from .delimited import FilePath, read_delimited
 from .views import numbers_of, refuse_repeats
 
-# %% ../../nbs/io/tables.ipynb #b80720c3
+# %% ../../nbs/io/tables.ipynb #ca1fe08b
+def _all_numbers(names: pd.Index) -> bool:
+    return all(re.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?", name) for name in names)
+
+
+def _refuse_lost_names(rows: pd.Index, columns: pd.Index, row: str) -> None:
+    measurement = r"^-\d+[.,]|[.,]\d{3}" if row == "sample" else r"^-\d+[.,]"
+    if _all_numbers(rows) and rows.str.contains(measurement).any():
+        raise ValueError(f"the first column holds measurements ({rows[0]}). Put the {row} names there.")
+    corner_is_a_name = re.sub(r"\d+", "0", rows.name or "") == re.sub(r"\d+", "0", rows[0])
+    if _all_numbers(columns) and (corner_is_a_name or columns.str.contains(r"^-\d+[.,]").any()):
+        raise ValueError(
+            f"the first row holds measurements ({columns[0]}). Add a header that names the columns."
+        )
+
+
+def _refuse_totals(table: pd.DataFrame) -> None:
+    for kind, part in ("row", table), ("column", table.T):
+        if part.index[-1].lower().rstrip(":") in ("total", "totals", "grand total", "sum", "mean", "average"):
+            last, rest = part.iloc[-1], part.iloc[:-1]
+            if any(
+                np.isclose(last, summary, rtol=0.01).mean() > 0.5 for summary in (rest.sum(), rest.mean())
+            ):
+                raise ValueError(f"the last {kind}, {last.name!r}, sums up the others. Delete it.")
+
+
 def _read_named_rows(path: FilePath, row: str, column: str) -> pd.DataFrame:
     table = read_delimited(path, text=[0])
     names = pd.Index(table.iloc[:, 0], name=table.columns[0] or None)
@@ -26,8 +53,7 @@ def _read_named_rows(path: FilePath, row: str, column: str) -> pd.DataFrame:
     try:
         if table.columns.empty:
             raise ValueError("found only one column. The first holds names, and the values follow it.")
-        if names.str.fullmatch(r"-?\d+[.,]\d+").all() and not names.is_unique:
-            raise ValueError(f"the first column holds measurements ({names[0]}). Put the {row} names there.")
+        _refuse_lost_names(names, table.columns, row)
         refuse_repeats(names.where(names != ""), row)
         refuse_repeats(table.columns.where(table.columns != ""), column)
     except ValueError as error:
@@ -45,6 +71,7 @@ def read_table(path: FilePath, features_in_rows: bool = False) -> pd.DataFrame:
     table = _read_named_rows(path, *(("feature", "sample") if features_in_rows else ("sample", "feature")))
     try:
         table = pd.DataFrame(numbers_of(table), table.index, table.columns, copy=False)
+        _refuse_totals(table)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return table.T if features_in_rows else table

@@ -18,13 +18,17 @@ from scipy import sparse
 from ..core.kernel import Array
 from .annotated import import_extra, is_a, matrix_of
 
-# %% ../../nbs/io/views.ipynb #2ab107cd
+# %% ../../nbs/io/views.ipynb #8059ca08
 class View(NamedTuple):
     "One table. Where the user gave no names, they are None."
 
     values: Any  # samples x features: a NumPy, CSR or Dask array
     samples: pd.Index | None
     features: pd.Index | None
+
+    @property
+    def feature_names(self) -> pd.Index:
+        return or_numbers(self.features, self.values.shape[1])
 
 
 def or_numbers(names: pd.Index | None, length: int) -> pd.Index:
@@ -48,7 +52,7 @@ def refuse_repeats(names: pd.Index, kind: str) -> None:
             f"the {kind} name {repeated} occurs more than once. Rename, merge or drop the repeats."
         )
 
-# %% ../../nbs/io/views.ipynb #3b016eb5
+# %% ../../nbs/io/views.ipynb #655a6899
 def numbers_of(table: pd.DataFrame) -> Any:
     "A table's values as a matrix of numbers. It is a copy only if the columns differ in type."
     types = set(table.dtypes)
@@ -64,7 +68,8 @@ def numbers_of(table: pd.DataFrame) -> Any:
         if (text := numbers.isna() & column.notna()).any():
             raise ValueError(
                 f"column {name!r} holds {column[text].iloc[0]!r} (row {a_few(column.index[text][:1])}), "
-                "which is not a number. Correct it, or move the column to the labels or covariates."
+                "which is not a number. Correct it, or move the column: names belong in the index "
+                "(a file's first column), and labels or covariates in a table of their own."
             )
         values[:, j] = numbers.to_numpy(float, na_value=np.nan)
     return values
@@ -116,24 +121,24 @@ def _as_view(table: Any, layer: str | None) -> View:
         refuse_repeats(or_numbers(names, count), kind)
     return view
 
-# %% ../../nbs/io/views.ipynb #ebf57ea5
+# %% ../../nbs/io/views.ipynb #630c1d35
 LONE_VIEW = "X"
 
 
-def _by_view(X: Any) -> Mapping[Any, Any]:
+def _by_view(X: Any, lone: str) -> Mapping[Any, Any]:
     if is_a(X, "mudata", "MuData"):
         return X.mod
     if isinstance(X, pd.DataFrame) and X.columns.nlevels == 2:
         return {view: X[view] for view in X.columns.unique(0)}
     if isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2:
         raise ValueError("X is a list of tables. Name the views: {'rna': rna, 'mutations': mutations}.")
-    return X if isinstance(X, Mapping) and not sparse.issparse(X) else {LONE_VIEW: X}
+    return X if isinstance(X, Mapping) and not sparse.issparse(X) else {lone: X}
 
 
-def as_views(X: Any, layer: str | Mapping[str, str] | None = None) -> dict[str, View]:
+def as_views(X: Any, layer: str | Mapping[str, str] | None = None, lone: str = LONE_VIEW) -> dict[str, View]:
     "A table, a dict of tables or a MuData as views by name. `layer` applies to each AnnData."
     views = {}
-    for name, table in _by_view(X).items():
+    for name, table in _by_view(X, lone).items():
         try:
             views[name] = _as_view(table, layer.get(name) if isinstance(layer, Mapping) else layer)
         except ValueError as error:
