@@ -9,7 +9,7 @@ __all__ = []
 from importlib import import_module
 from typing import Any
 
-# %% ../nbs/api.ipynb #282f8a2e
+# %% ../nbs/api.ipynb #e408b458
 __version__ = "0.1.0"
 
 _HOMES = {
@@ -18,6 +18,7 @@ _HOMES = {
     "Run": "io.subjects",
     "Subject": "io.subjects",
     "read_bids": "io.bids",
+    "read_views": "io.tables",
     "load": "core.saving",
 }
 

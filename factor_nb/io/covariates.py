@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['MAX_COLUMNS', 'Coding', 'covariate_table', 'learn_coding', 'encode']
 
-# %% ../../nbs/io/covariates.ipynb #b0e33e27
+# %% ../../nbs/io/covariates.ipynb #6cf577f9
 from collections.abc import Mapping
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..core.kernel import Array
 from .annotated import is_annotated
 from .views import Samples, a_few, matched
 
-# %% ../../nbs/io/covariates.ipynb #180a0eb9
+# %% ../../nbs/io/covariates.ipynb #66b328d9
 MAX_COLUMNS = 200
 
 
@@ -41,6 +42,8 @@ def covariate_table(covariates: Any, X: Any, samples: Samples) -> pd.DataFrame:
         if lacking := [name for name in covariates if name not in X.obs]:
             raise ValueError(f"X.obs has no column {a_few(lacking)}. It has {list(X.obs)}.")
         covariates = X.obs[covariates]
+    if np.isscalar(covariates) or isinstance(covariates, PathLike):
+        raise ValueError(f"covariates must be a table with a row for each sample, not {covariates!r}.")
     if isinstance(covariates, Mapping):
         columns = {
             name: matched(given, *samples[:2], f"Covariate {name!r}") for name, given in covariates.items()

@@ -19,7 +19,7 @@ from .annotated import import_extra
 from .delimited import FilePath, read_delimited
 from .views import numbers_of, refuse_repeats
 
-# %% ../../nbs/io/tables.ipynb #ca1fe08b
+# %% ../../nbs/io/tables.ipynb #6fbf5870
 def _all_numbers(names: pd.Index) -> bool:
     return all(re.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?", name) for name in names)
 
@@ -47,7 +47,7 @@ def _refuse_totals(table: pd.DataFrame) -> None:
 
 def _read_named_rows(path: FilePath, row: str, column: str) -> pd.DataFrame:
     table = read_delimited(path, text=[0])
-    names = pd.Index(table.iloc[:, 0], name=table.columns[0] or None)
+    names = pd.Index(table.iloc[:, 0]).rename(table.columns[0] or None)
     table = table.iloc[:, 1:]
     table.index = names
     try:
