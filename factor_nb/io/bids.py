@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ['Files', 'Labels', 'read_bids']
 
-# %% ../../nbs/io/bids.ipynb #1e991fde
+# %% ../../nbs/io/bids.ipynb #03480f7b
 import re
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -215,7 +214,7 @@ def _warnings_in_brief() -> Iterator[None]:
         more = f" Likewise for {len(others)} more file(s)." if others else ""
         warnings.warn(f"{first.message}{more}", first.category, stacklevel=4)
 
-# %% ../../nbs/io/bids.ipynb #6ffed357
+# %% ../../nbs/io/bids.ipynb #5cba722a
 def read_bids(
     root: PathLike,  # the top folder of a study, or of a pipeline's output
     task: Labels = None,  # may be left out if only one task has events
@@ -268,12 +267,14 @@ def read_bids(
             f"Left out sub-{', sub-'.join(left_out)}, for want of such images in {images}.", stacklevel=2
         )
 
-    options = {"condition_column": condition_column, "conditions": conditions, "drift_order": drift_order}
-    read_run = partial(_read_run, roots=roots, confounds=confounds, onset_shift=onset_shift, tr=tr, **options)
+    options: dict[str, Any] = {"tr": tr, "onset_shift": onset_shift, "drift_order": drift_order}
+    options |= {"condition_column": condition_column, "conditions": conditions}
     study = []
     with _warnings_in_brief(), progress_bar(len(by_subject), "Checking subjects", verbose) as bar:
         for label, own in by_subject.items():
-            runs = [read_run(path, described) for path, described in own.items()]
+            runs = [
+                _read_run(path, described, roots, confounds, **options) for path, described in own.items()
+            ]
             given = _given_mask(mask, label) if isinstance(mask, Mapping) else mask
             chosen = _found_mask(images, own, f"sub-{label}") if given is None else given
             study.append(Subject(runs, chosen, f"sub-{label}"))

@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ['plot_profiles', 'plot_sizes', 'has_maps', 'plot_maps', 'plot_responses']
 
-# %% ../../nbs/show/systems.ipynb #91e7eacb
+# %% ../../nbs/show/systems.ipynb #e28f80d6
 from collections.abc import Sequence
 from itertools import cycle
 from numbers import Integral
 from typing import Any
 
-import matplotlib.pyplot as plt
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -19,33 +18,21 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import ListedColormap, to_rgb
+from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 from scipy import ndimage
 
 from ..core.kernel import Array
 from ..io.images import Space
+from .axes import axes_or_new, name_legend, name_ticks, say, short
 from .style import COLOURS
 from ..systems.basis import canonical_response
 
-# %% ../../nbs/show/systems.ipynb #35fd1b1d
-def _axes(ax: Axes | None, width: float, height: float) -> Axes:
-    return ax or plt.subplots(figsize=(min(width, 14), min(height, 12)), layout="constrained")[1]
-
-
-def _notice(ax: Axes, text: str) -> Axes:
-    ax.text(0.5, 0.5, text, ha="center", va="center", transform=ax.transAxes)
-    ax.set_axis_off()
-    return ax
-
-
-def _short(name: object) -> str:
-    return text if len(text := str(name)) <= 28 else f"{text[:14]}…{text[-13:]}"
-
-
+# %% ../../nbs/show/systems.ipynb #36348f1e
 def _name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
-    shown = range(0, len(names), -(-len(names) // 80))
-    size = 9 if len(shown) <= 40 else 7
-    axis.set_ticks(shown, [_short(names[i]) for i in shown], parse_math=False, fontsize=size, **style)
+    step = -(-len(names) // 80)
+    shown = [name if position % step == 0 else "" for position, name in enumerate(names)]
+    name_ticks(axis, shown, fontsize=9 if len(names) <= 40 else 7, **style)
     axis.set_tick_params(length=0)
 
 
@@ -57,13 +44,13 @@ def _heat_map(ax: Axes, table: pd.DataFrame, legend: str, **style: Any) -> None:
     ax.spines[:].set_visible(False)
     ax.set_ylabel("system")
 
-# %% ../../nbs/show/systems.ipynb #499c47e0
+# %% ../../nbs/show/systems.ipynb #a8471471
 def plot_profiles(model: Any, consistency: pd.DataFrame | None = None, ax: Axes | None = None) -> Axes:
     "Each system's mean activation by condition. `consistency` is `model.consistency()`, if you have it."
     profiles = model.profiles_
-    ax = _axes(ax, 4.2 + 0.24 * profiles.shape[1], 1.9 + 0.22 * len(profiles))
+    ax = axes_or_new(ax, min(4.2 + 0.24 * profiles.shape[1], 14), min(1.9 + 0.22 * len(profiles), 12))
     if profiles.empty:
-        return _notice(ax, "No system was found.")
+        return say(ax, "No system was found.")
     ranked = None
     if len(model.labels_) > 1:  # one subject has nobody to agree with
         ranked = model.consistency() if consistency is None else consistency
@@ -81,17 +68,17 @@ def plot_profiles(model: Any, consistency: pd.DataFrame | None = None, ax: Axes 
         right.spines[:].set_visible(False)
     return ax
 
-# %% ../../nbs/show/systems.ipynb #a6af32db
+# %% ../../nbs/show/systems.ipynb #d1e94859
 def plot_sizes(model: Any, ax: Axes | None = None) -> Axes:
     "The percentage of each subject's voxels in each system, and in none."
     totals = np.array([len(labels) for labels in model.labels_])
     shares = 100 * model.sizes_ / totals
     top = shares.to_numpy().max(initial=1)
     shares.loc["none"] = 100 - shares.sum()
-    ax = _axes(ax, 2.6 + 0.45 * shares.shape[1], 1.5 + 0.22 * len(shares))
-    greys = colormaps["cividis"].with_extremes(bad="0.92")
+    ax = axes_or_new(ax, min(2.6 + 0.45 * shares.shape[1], 14), min(1.5 + 0.22 * len(shares), 12))
+    colours = colormaps["cividis"].with_extremes(bad="0.92")
     _heat_map(
-        ax, shares.drop(index="none").reindex(shares.index), "% of voxels", cmap=greys, vmin=0, vmax=top
+        ax, shares.drop(index="none").reindex(shares.index), "% of voxels", cmap=colours, vmin=0, vmax=top
     )
     if shares.shape[1] <= 24:
         for (row, column), share in np.ndenumerate(shares.clip(lower=0)):
@@ -99,7 +86,7 @@ def plot_sizes(model: Any, ax: Axes | None = None) -> Axes:
             ax.text(column, row, f"{share:.1f}", ha="center", va="center", color=colour, fontsize=8)
     return ax
 
-# %% ../../nbs/show/systems.ipynb #53c71393
+# %% ../../nbs/show/systems.ipynb #84bff10d
 def has_maps(model: Any, subject: int) -> bool:
     "Whether a subject has voxels with a place in an image."
     space = model.spaces_[subject]
@@ -117,20 +104,21 @@ def _upright(space: Space) -> tuple[Array, Array, Array, Array]:
     return columns, indices - indices.min(axis=0), steps, nib.affines.apply_affine(space.affine, voxels)
 
 
-def _montage(indices: Array, values: Array, across: int, slices: Array) -> tuple[Array, Array]:
-    "The slices side by side, NaN outside the mask, and the bottom middle of each."
-    u, v = np.delete(indices, across, axis=1).T
-    width, height = u.max() + 1, v.max() + 1
-    gap, per_row = max(width, height) // 6 + 1, min(len(slices), 4)
+def _montage(indices: Array, values: Array, across: int, slices: Array) -> tuple[Array, list[Rectangle]]:
+    "The slices side by side, NaN outside the mask, and a frame for each."
+    u, v = np.delete(indices, across, axis=1).T + 1
+    width, height = u.max() + 2, v.max() + 2
+    gap, per_row = max(width, height) // 5 + 1, min(len(slices), 4)
     row, column = np.divmod(np.arange(len(slices)), per_row)
-    left, bottom = column * (width + gap), (row.max() - row) * (height + gap)
+    left, bottom = column * (width + gap // 3 + 1), (row.max() - row) * (height + gap)
     picture = np.full((bottom.max() + height, left.max() + width), np.nan)
     for level, x, y in zip(slices, left, bottom):
         inside = indices[:, across] == level
         picture[y + v[inside], x + u[inside]] = values[inside]
-    return picture, np.column_stack([left + (width - 1) / 2, bottom - 0.5])
+    style: dict[str, Any] = {"fill": False, "edgecolor": "0.75", "linewidth": 0.6, "clip_on": False}
+    return picture, [Rectangle((x - 0.5, y - 0.5), width, height, **style) for x, y in zip(left, bottom)]
 
-# %% ../../nbs/show/systems.ipynb #3c0d3bbd
+# %% ../../nbs/show/systems.ipynb #2b653ad8
 def _system_colours(n_systems: int) -> Array:
     "Grey for no system, then the palette, then lighter and darker copies of it."
     hues = np.array([to_rgb(colour) for colour in COLOURS if colour != "#000000"])
@@ -199,11 +187,11 @@ def plot_maps(
     if len(slices) > n_slices:
         slices = np.unique(np.quantile(levels, (np.arange(n_slices) + 0.5) / n_slices, method="nearest"))
     values = labels if system is None else model.membership_[j][columns, system]
-    picture, feet = _montage(indices, values, across, slices)
+    picture, frames = _montage(indices, values, across, slices)
 
     step_u, step_v = np.delete(steps, across)
     tall = picture.shape[0] * step_v / (picture.shape[1] * step_u)
-    ax = _axes(ax, min(8, 4 / tall + 1), min(8 * tall, 4) + 0.8)
+    ax = axes_or_new(ax, min(8, 4 / tall + 1), min(8 * tall, 4) + 0.8)
     style: dict[str, Any] = {"origin": "lower", "aspect": step_v / step_u, "interpolation": "nearest"}
     if system is None:
         colours = ListedColormap(_system_colours(model.n_systems_))
@@ -213,39 +201,30 @@ def plot_maps(
     else:
         image = ax.imshow(picture, "cividis", vmin=0, vmax=1, **style)
         ax.figure.colorbar(image, ax=ax, label=f"probability of system {system}", fraction=0.03)
-    for level, foot in zip(slices, feet):
+    for level, frame in zip(slices, frames):
         caption = f"{'xyz'[across]} = {round(positions[indices[:, across] == level, across].mean())} mm"
-        ax.annotate(
-            caption,
-            foot,
-            (0, -2),
-            textcoords="offset points",
-            ha="center",
-            va="top",
-            fontsize=8,
-            annotation_clip=False,
-        )
+        ax.add_patch(frame)
+        ax.annotate(caption, (0.5, 0), (0, -2), frame, "offset points", ha="center", va="top", fontsize=8)
     for side, x, align in zip("PA" if across == 0 else "LR", (-0.01, 1.01), ("right", "left")):
         ax.text(x, 0.5, side, transform=ax.transAxes, ha=align, va="center")
-    ax.set_title(_short(names[j]), parse_math=False)
+    ax.set_title(short(names[j]), parse_math=False)
     ax.set_axis_off()
     return ax
 
-# %% ../../nbs/show/systems.ipynb #da65cad2
+# %% ../../nbs/show/systems.ipynb #d344a6dc
 def plot_responses(model: Any, ax: Axes | None = None) -> Axes:
     "Each subject's haemodynamic response, scaled to a peak of 1."
-    ax = _axes(ax, 6, 2.8)
+    ax = axes_or_new(ax, 6, 2.8)
     responses = {name: hrf for name, hrf in zip(model.subject_names_, model.hrf_) if len(hrf)}
     if not responses:
-        return _notice(ax, "Response estimates were given, so no response was fitted.")
-    times = np.linspace(min(0, *(hrf.index[0] for hrf in responses.values())), 30, 200)
+        return say(ax, "Response estimates were given, so no response was fitted.")
+    times = np.linspace(0, 30, 200)
     lines = ax.plot(times, canonical_response(times), color="0.85", linewidth=5)
     few = len(responses) <= 8
     for hrf, colour, dashes in zip(responses.values(), cycle(COLOURS[:7]), cycle(["-", "--", "-.", ":"])):
         style = {"color": colour, "linestyle": dashes} if few else {"color": COLOURS[0], "alpha": 0.4}
         lines += ax.plot(hrf.index, hrf / hrf.abs().max(), linewidth=1.2, **style)
-    names = ["canonical", *(map(_short, responses) if few else [f"{len(responses)} subjects"])]
-    for text in ax.legend(lines[: len(names)], names, frameon=False, loc="upper right").get_texts():
-        text.set_parse_math(False)
+    names = ["canonical", *(responses if few else [f"{len(responses)} subjects"])]
+    name_legend(ax, lines[: len(names)], names)
     ax.set(xlabel="seconds from the stimulus", ylabel="response", xlim=(times[0], times[-1]))
     return ax

@@ -15,8 +15,8 @@ from scipy.special import gammaln, xlogy
 
 from ..core.kernel import Array
 
-# %% ../../nbs/systems/basis.ipynb #05c39aaf
-_TIMES = np.arange(-100, 361) / 10  # seconds from the stimulus
+# %% ../../nbs/systems/basis.ipynb #d445b8bd
+_TIMES = np.arange(-70, 341) / 10  # seconds from the stimulus
 
 
 def _gamma_density(times: Array, mean: float, scale: float) -> Array:
@@ -50,43 +50,42 @@ def scan_basis(tr: float) -> Basis:
     precision = 4 * tr * (np.eye(size) + (2 / tr) ** 4 * second.T @ second)
     return Basis(times, np.eye(size + 2, size, -1), canonical_response(times[1:-1]), precision)
 
-# %% ../../nbs/systems/basis.ipynb #785a7ff9
-def _shifted_responses(times: Array, shifts: Array) -> Array:
-    return canonical_response(times - shifts[:, None])
-
-
+# %% ../../nbs/systems/basis.ipynb #2825832a
 def _unit_rows(rows: Array) -> Array:
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
+def _next_curves(responses: Array, curves: Array, count: int) -> tuple[Array, Array]:
+    "The leading eigenvectors and eigenvalues of C, for what the orthonormal `curves` leave of `responses`."
+    left = responses - responses @ curves.T @ curves
+    _, roots, vectors = np.linalg.svd(left / np.sqrt(len(left)), full_matrices=False)
+    signs = np.sign(vectors[:count] @ _TIMES)  # an eigenvector's sign is arbitrary, so fix it
+    return signs[:, None] * vectors[:count], roots[:count] ** 2
+
+
 @cache
-def smooth_basis(size: int = 5) -> Basis:
-    "The canonical response, and the `size - 1` curves that best describe departures from it."
-    shapes = product((-1, 0, 1), np.linspace(4.5, 7.5, 5), (0.7, 1, 1.4), (3, 6, 20))
-    plausible = np.array([canonical_response(_TIMES - lag, *shape) for lag, *shape in shapes])
-    mistimed = _shifted_responses(_TIMES, np.linspace(-7, 7, 29))
-    responses = _unit_rows(np.vstack([plausible, mistimed]))
-    counts = np.array([len(plausible), len(mistimed)])
-    weights = np.repeat([7 / 8, 1 / 8] / counts, counts)
+def smooth_basis() -> Basis:
+    "The canonical response, the four curves that best describe departures from it, and the probe."
+    shapes = product(np.linspace(4.5, 7.5, 5), (0.4, 0.7, 1, 1.3), (3, 6, 20))
+    plausible = _unit_rows(np.array([canonical_response(_TIMES, *shape) for shape in shapes]))
+    mistimed = _unit_rows(canonical_response(_TIMES - np.linspace(-7, 7, 29)[:, None]))
 
     canonical = canonical_response(_TIMES)
-    first = _unit_rows(canonical)
-    along = responses @ first
-    left = np.sqrt(weights)[:, None] * (responses - np.outer(along, first))  # C is left.T @ left
-    _, roots, others = np.linalg.svd(left, full_matrices=False)
-    others = others[: size - 1] * np.sign(others[: size - 1] @ _TIMES)[:, None]  # fixes each sign
-    variances = np.r_[weights @ (along - 1) ** 2, roots[: size - 1] ** 2]
+    first = _unit_rows(canonical[None])
+    others, variances = _next_curves(plausible, first, 4)
+    probe, _ = _next_curves(mistimed, np.vstack([first, others]), 1)
 
-    curves = np.column_stack([first, others.T]) * np.linalg.norm(canonical)
-    return Basis(_TIMES, curves, np.eye(size)[0], np.diag(1 / variances))
+    curves = np.vstack([first, others, probe]).T * np.linalg.norm(canonical)
+    variances = np.r_[np.mean((plausible @ first.T - 1) ** 2), variances, 1e-14]
+    return Basis(_TIMES, curves, np.eye(6)[0], np.diag(1 / variances))
 
-# %% ../../nbs/systems/basis.ipynb #b23cf0bb
+# %% ../../nbs/systems/basis.ipynb #036992f5
 IMPLAUSIBLE_SHIFT = 3.0  # seconds
 
 
 def response_shift(basis: Basis, coefficients: Array) -> float:
     "Seconds by which a fitted response is later than the canonical one; negative if it is earlier."
     shifts = np.arange(-36, 37) / 4
-    span = np.linalg.qr(basis.curves)[0]
-    projections = _unit_rows(_shifted_responses(basis.times, shifts) @ span)
+    span = np.linalg.qr(basis.curves[:, np.diag(basis.precision) < 1e12])[0]
+    projections = _unit_rows(canonical_response(basis.times - shifts[:, None]) @ span)
     return float(shifts[np.argmax(projections @ (span.T @ (basis.curves @ coefficients)))])
