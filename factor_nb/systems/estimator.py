@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METHODS', 'MOST_SYSTEMS', 'MOST_LEVELS', 'FunctionalSystems']
 
-# %% ../../nbs/systems/estimator.ipynb #5d3c7dba
+# %% ../../nbs/systems/estimator.ipynb #21ef26af
 import warnings
 from collections.abc import Sequence
 from functools import partial
@@ -15,7 +15,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -25,20 +24,24 @@ from ..core.files import PathLike
 from ..core.kernel import Array
 from ..core.limits import require_memory
 from ..core.progress import progress_bar
+from ..io.maps import write_maps
 from ..io.subjects import Subject, as_subjects
+from ..show.presentable import Presentable
+from ..show.summary import describe_systems
 from .basis import IMPLAUSIBLE_SHIFT, response_shift
 from .consistency import consistency_scores, null_scores, p_values
-from .loop import Fit, Maps, Settings, assign, fit_systems
+from .loop import Fit, Settings, fit_systems
 from .profiles import mean_profiles
+from .results import Maps, assign
 from .state import Model, read_subject
 
-# %% ../../nbs/systems/estimator.ipynb #acb5f2f7
+# %% ../../nbs/systems/estimator.ipynb #8150b80f
 METHODS = ("structured", "mean-field")
 MOST_SYSTEMS, MOST_LEVELS = 500, 9
 
 
 def _whole(name: str, value: Any, most: float = np.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= value <= most:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
         limit = "of 1 or more" if most == np.inf else f"from 1 to {most}"
         raise ValueError(f"{name} must be a whole number {limit}, not {value!r}.")
     return int(value)
@@ -63,24 +66,19 @@ def _conditions(subjects: list[Subject]) -> list[str]:
 
 
 def _require_memory(subjects: list[Subject], model: Model, n_systems: int, n_jobs: int | None) -> None:
-    held, reading = 0, []
+    "Every subject's statistics and unknowns are held; each thread also holds one run and its sums."
+    n_conditions, held, passing = len(model.conditions), 0.0, []
     for subject in subjects:
-        n_basis = (
-            1
-            if subject.betas is not None
-            else 32 / min(run.tr for run in subject.runs)
-            if model.published
-            else 5
-        )
-        n_columns, scans = len(model.conditions) * n_basis, max(subject.n_scans, default=0)
-        per_voxel = n_columns * (1 + model.published) + len(model.conditions) * (2 * len(model.levels) + 4)
-        held += 4 * subject.n_voxels * (per_voxel + 3 * n_systems) + 40 * n_columns**2
-        reading.append(
-            4 * subject.n_voxels * (4 * scans + 6 * n_columns + 12 * n_systems) + 64 * n_columns**2
+        n_basis = max((32 / run.tr if model.published else 5 for run in subject.runs), default=1)
+        n_columns, n_scans = n_conditions * n_basis, max(subject.n_scans, default=0)
+        per_voxel = n_columns * (1 + model.published) + n_conditions * (len(model.levels) + 5) + 2 * n_systems
+        held += 4 * subject.n_voxels * (per_voxel + 30) + 40 * n_columns**2
+        passing.append(
+            4 * subject.n_voxels * (2 * n_scans + 6 * n_columns + 12 * n_systems) + 64 * n_columns**2
         )
     require_memory(
-        held + sum(sorted(reading)[-thread_count(n_jobs) :]),
-        f"Fitting {sum(s.n_voxels for s in subjects):,} voxels of {len(subjects)} subjects to {len(model.conditions):,} conditions",
+        held + sum(sorted(passing)[-thread_count(n_jobs) :]),
+        f"Fitting {sum(subject.n_voxels for subject in subjects):,} voxels to {n_conditions:,} conditions",
         "Use a smaller mask or fewer conditions, lower n_jobs, or pass a Dask client.",
     )
 
@@ -91,22 +89,29 @@ def _response_curve(name: str, maps: Maps) -> pd.Series:
     if len(basis.times) == 1:
         return pd.Series([], pd.Index([], float, name="seconds"), float, name)
     shift = response_shift(basis, maps.response)
-    if abs(shift) > IMPLAUSIBLE_SHIFT and (maps.labels >= 0).any():
+    if abs(shift) > IMPLAUSIBLE_SHIFT and np.sum(maps.labels >= 0) >= 10:
         warnings.warn(
-            f"The onsets of subject {name!r} look shifted: its response comes about {abs(shift):.0f} s too "
-            f"{'late' if shift > 0 else 'early'}. Check the events and the TR, or add {shift:.0f} to onset_shift.",
+            f"The onsets of subject {name!r} look shifted: its response comes about {abs(shift):.0f} s "
+            f"too {'late' if shift > 0 else 'early'}. Check the events and the TR, "
+            f"or add {shift:.0f} to onset_shift.",
             stacklevel=4,
         )
     return pd.Series(basis.curves @ maps.response, pd.Index(basis.times, name="seconds"), name=name)
 
 
-class FunctionalSystems(BaseEstimator):
+class FunctionalSystems(Presentable):
     """Groups of voxels that respond to the same conditions, found across subjects without aligning them.
 
-    After `fit`: `n_systems_`; `profiles_` (systems × conditions, largest system first); `sizes_` (systems ×
-    subjects); and, in lists with an entry for each subject, `labels_` (-1 for a voxel that responds to nothing or
-    was left out), `membership_`, `activation_`, `amplitude_` and `hrf_`.
+    After `fit`, the systems are numbered from 0, largest first:
+
+    - `n_systems_`, `profiles_` (systems × conditions: mean activation), `sizes_` (systems × subjects: voxels)
+    - with an entry for each subject: `labels_` (-1 for a voxel that was left out, or is less than 90% likely
+      to respond), `membership_` (voxels × systems), `activation_` (voxels × conditions), `amplitude_` (in the
+      data's units) and `hrf_` (the response over seconds; empty for response estimates)
+    - `lattice_strength_`, `alpha_`, `gamma_`, `objective_` (the free energy's trace), `n_iter_`, `converged_`
     """
+
+    _pictures = ("systems",)
 
     def __init__(
         self,
@@ -151,9 +156,7 @@ class FunctionalSystems(BaseEstimator):
             _require_memory(subjects, model, settings.max_systems, self.n_jobs)
         with progress_bar(None, "Finding systems", self.verbose) as bar:
             named = list(zip(names, subjects))
-            fit = fit_systems(
-                named, model, settings, n_jobs=self.n_jobs, client=client, on_iteration=bar.update
-            )
+            fit = fit_systems(named, model, settings, n_jobs=self.n_jobs, client=client, on_step=bar.update)
         self._keep(fit, model, names, [subject.space for subject in subjects])
         self._seed = settings.seed
         if not fit.converged:
@@ -164,6 +167,7 @@ class FunctionalSystems(BaseEstimator):
     def _keep(self, fit: Fit, model: Model, names: list[str], spaces: list[Any]) -> None:
         self.hrf_ = list(map(_response_curve, names, fit.maps))
         self._model, self._group, self._own_counts = model, fit.group, fit.own_counts
+        self._with_offsets = fit.with_offsets
         self.subject_names_, self.spaces_, self.n_systems_ = names, spaces, len(fit.group.counts)
         systems, conditions = (
             pd.RangeIndex(self.n_systems_, name="system"),
@@ -198,7 +202,7 @@ class FunctionalSystems(BaseEstimator):
         with Blocks(
             partial(read_subject, self._model), list(zip(names, subjects)), self.n_jobs, client
         ) as blocks:
-            return blocks.map(assign, self._group, settings.max_iter, settings.tol)
+            return blocks.map(assign, self._group, self._with_offsets, settings.max_iter, settings.tol)
 
     def consistency(self, n_permutations: int = 200) -> pd.DataFrame:
         "For each system, how well it recurs in the subjects fitted alone, and a permutation p-value."
@@ -207,7 +211,7 @@ class FunctionalSystems(BaseEstimator):
         table = pd.DataFrame({"consistency": 0.0, "p_value": 1.0}, self.profiles_.index)
         if not self.n_systems_:
             return table
-        measured = [counts.any(axis=(0, 2)) for counts in self._own_counts]
+        measured = [np.sum(counts, axis=(0, 2)) > 0 for counts in self._own_counts]
         own = [
             mean_profiles(counts[:, seen]) @ self._model.levels
             for counts, seen in zip(self._own_counts, measured)
@@ -225,12 +229,22 @@ class FunctionalSystems(BaseEstimator):
 
     def to_nifti(self, folder: PathLike, overwrite: bool = False) -> list[Path]:
         "Write each subject's labels, memberships and amplitudes in its own space. CIFTI in gives CIFTI out."
-        from factor_nb.io.maps import write_maps
-
         check_is_fitted(self)
         systems = [f"system {k}" for k in self.profiles_.index]
         maps = self.labels_, self.membership_, self.amplitude_
         return write_maps(folder, self.subject_names_, self.spaces_, *maps, systems, overwrite)
+
+    def summary(self) -> str:
+        "A few lines on what was read and found."
+        check_is_fitted(self)
+        return describe_systems(self)
+
+    def report(self, path: PathLike) -> Path:
+        "Write one self-contained HTML page with the results, their pictures and the settings."
+        from factor_nb.show.systems_report import write_report
+
+        check_is_fitted(self)
+        return write_report(self, path)
 
     def save(self, path: PathLike) -> None:
         "Write the fitted model to one HDF5 file, which `factor_nb.load` reads. It holds no time series."

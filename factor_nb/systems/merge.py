@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.kernel import Array
 
-# %% ../../nbs/systems/merge.ipynb #ef2e79be
+# %% ../../nbs/systems/merge.ipynb #722b6fed
 def candidate_pairs(profiles: Array) -> Array:
     "Each system with its two nearest others, by the Hellinger distance between profiles: pairs × 2."
     root = np.sqrt(profiles).reshape(len(profiles), -1)
@@ -57,7 +57,7 @@ def choose_merges(pairs: Array, gains: Array, n_labels: int) -> Array:
 
 
 def regrouping(target: Array, sizes: Array) -> Array:
-    "The 0/1 matrix, new labels × old, that merges, and sorts the systems by size. Label 0 stays first."
+    "The 0/1 matrix, new systems × old, that merges them, drops the silenced, and sorts them by size."
     kept = np.unique(target[target > 0])
     order = kept[np.argsort(-np.bincount(target, sizes)[kept], kind="stable")]
-    return np.equal.outer(np.append(0, order), target).astype(np.float32)
+    return np.equal.outer(order, target[1:]).astype(np.float32)

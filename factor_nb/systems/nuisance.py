@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.kernel import Array
 
-# %% ../../nbs/systems/nuisance.ipynb #78925b97
+# %% ../../nbs/systems/nuisance.ipynb #294a58f0
 def update_nuisance(
     trend: Array,  # Fᵀy: nuisance × voxels
     evoked: Array,  # Fᵀ of the expected evoked signal: nuisance × voxels
@@ -25,10 +25,10 @@ def update_nuisance(
 
 def less_nuisance(
     projections: Array,  # Ξᵀy of the detrended series: basis × conditions × voxels
-    xf: Array,  # ΞᵀF: (basis × conditions) × nuisance
+    xf: Array,  # ΞᵀF: basis × conditions × nuisance
     gap: Array,  # Fᵀy − E[e]
     variance: Array,  # Var e
 ) -> tuple[Array, Array]:
     "Ξᵀ(y − F E[e]), and what E‖y − F e‖² adds to the detrended series' sum of squares."
     moved = xf.astype(projections.dtype) @ gap.astype(projections.dtype)
-    return projections + moved.reshape(projections.shape), np.sum(gap**2 + variance, axis=0)
+    return projections + moved, np.sum(gap**2 + variance, axis=0)

@@ -18,7 +18,7 @@ from .design import Series, nuisance, regressors
 from .statistics import Patch, Products, detrend, join, patches, products, project
 from .whitening import Roughness, pooled_coefficients, roughness, whiten
 
-# %% ../../nbs/systems/recording.ipynb #73720a85
+# %% ../../nbs/systems/recording.ipynb #e679e527
 class Source(Protocol):
     "What the engine asks of a subject. `factor_nb.Subject` provides it."
 
@@ -94,7 +94,8 @@ def from_runs(
     if published:
         scale = np.sqrt(level.yy[voxels] / n_scans)
         parts = patches(voxels, level.xy[:, voxels], level.xx, scale, n_basis)
-        found = Recording(parts, n_scans, len(usable), (trend[:, voxels] / scale, level.xf))
+        xf = level.xf.reshape(n_basis, len(conditions), -1)
+        found = Recording(parts, n_scans, len(usable), (trend[:, voxels] / scale, xf))
     else:
         rho, parts = pooled_coefficients(rough, voxels), []
         for value in np.unique(rho):
