@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Files', 'Labels', 'read_bids']
 
-# %% ../../nbs/io/bids.ipynb #03480f7b
+# %% ../../nbs/io/bids.ipynb #9d58b291
 import re
 import warnings
 from collections import defaultdict
@@ -13,13 +13,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
+from urllib.parse import unquote
 
 import numpy as np
 
 from ..core.files import PathLike
 from ..core.progress import progress_bar
 from .images import open_image, read_mask
-from .sidecars import applicable, entities, entity_value, read_json
+from .sidecars import applicable, entities, entity_value, read_json, read_sidecars
 from .subjects import Run, Subject
 
 # %% ../../nbs/io/bids.ipynb #b005836b
@@ -57,7 +58,7 @@ def _select(files: Files, key: str, wanted: Labels, root: Path) -> Files:
         )
     return {path: described for path, described in files.items() if described.get(key) in labels}
 
-# %% ../../nbs/io/bids.ipynb #660f9154
+# %% ../../nbs/io/bids.ipynb #d0b6fe33
 def _folder(path: PathLike) -> Path:
     folder = Path(path).expanduser().absolute()
     if not folder.is_dir():
@@ -92,19 +93,20 @@ def _image_folder(root: Path, derivatives: PathLike | None) -> Path:
 
 def _raw_folders(root: Path) -> list[Path]:
     "Where the raw data of a pipeline's folder may be."
-    above = [parent.parent for parent in root.resolve().parents[:2] if parent.name == "derivatives"]
+    place = root.resolve()
+    above = [folder.parent for folder in (place, *place.parents[:2]) if folder.name == "derivatives"]
     description = root / "dataset_description.json"
     link = read_json(description).get("DatasetLinks", {}).get("raw") if description.exists() else None
-    linked = [root / link.removeprefix("file://")] if isinstance(link, str) else []
-    return [*above, root / "sourcedata/raw", *linked]
+    linked = [root / unquote(link.removeprefix("file://"))] if isinstance(link, str) else []
+    return [folder for folder in (*above, root / "sourcedata/raw", *linked) if folder.is_dir()]
 
-# %% ../../nbs/io/bids.ipynb #22a42717
+# %% ../../nbs/io/bids.ipynb #7c1591e8
 # Entities that tell versions of one recording apart, with the values to prefer. None is "without it".
 _VERSIONS: dict[str, tuple[str | None, ...]] = {
-    "part": ("mag", None),
     "echo": (None,),  # the echoes combined
     "format": ("nifti",),
     "desc": ("preproc",),
+    "part": ("mag",),
     "space": ("MNI152NLin2009cAsym",),  # fMRIPrep's default
     "cohort": (),
     "res": (),
@@ -133,15 +135,19 @@ def _one_version_each(files: Files) -> Files:
         chosen[paths[0]] = files[paths[0]]
     return chosen
 
-# %% ../../nbs/io/bids.ipynb #c549d653
+# %% ../../nbs/io/bids.ipynb #f6b8fa43
 _EVENTS = ("events.tsv", "events.tsv.gz")
+
+
+def _counterpart(image: Path, root: Path) -> Path:
+    "Where `image` would be in the study at `root`."
+    return root.joinpath(*image.parts[-4 if image.parents[1].name.startswith("ses-") else -3 :])
 
 
 def _nearest(roots: Sequence[Path], image: Path, described: Mapping[str, str], *endings: str) -> Path | None:
     "The most specific file that applies to `image`, from the first of `roots` that has one."
-    levels = image.parts[-4:-1] if image.parents[1].name.startswith("ses-") else image.parts[-3:-1]
     for root in roots:
-        if found := applicable(root, root.joinpath(*levels), described, *endings):
+        if found := applicable(root, _counterpart(image, root).parent, described, *endings):
             *others, best = found
             for other in others:
                 if (
@@ -165,6 +171,9 @@ def _read_run(
             f"{image} has no events.tsv. Add one, name the folder of raw data with the raw option, "
             "or leave the run out with the subjects, sessions or filters option."
         )
+    if options["tr"] is None and len(roots) > 1:  # a pipeline's sidecars may not repeat the raw data's
+        stated = (read_sidecars(_counterpart(image, root)).get("RepetitionTime") for root in roots)
+        options["tr"] = next(filter(None, stated), None)
     if confounds is None:
         return Run(image, events, **options)
     table = _nearest(roots[:1], image, described | {"desc": "confounds"}, "timeseries.tsv", "regressors.tsv")

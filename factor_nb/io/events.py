@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['read_events', 'events_in_run']
 
-# %% ../../nbs/io/events.ipynb #7eefdd58
+# %% ../../nbs/io/events.ipynb #3074cada
 import os
+import re
 import warnings
 
 import numpy as np
@@ -16,14 +17,18 @@ from ..core.files import PathLike
 from ..core.kernel import Array
 from .delimited import MISSING, read_delimited
 
-# %% ../../nbs/io/events.ipynb #c4491616
+# %% ../../nbs/io/events.ipynb #da994d0a
 _UNNAMED = [mark for mark in MISSING if mark.lower() != "null"]
 
 
+def _positions(table: pd.DataFrame, name: str) -> list[int]:
+    wanted, *plain = (re.sub(r"[\W_]", "", str(text)).casefold() for text in (name, *table))
+    exact = [i for i, column in enumerate(table) if column == name]
+    return exact or [i for i, column in enumerate(plain) if column == wanted]
+
+
 def _column(table: pd.DataFrame, name: str, where: str, cure: str) -> pd.Series:
-    found = [i for i, column in enumerate(table) if column == name] or [
-        i for i, column in enumerate(table) if str(column).strip().lower() == name.lower()
-    ]
+    found = _positions(table, name)
     if len(found) > 1:
         raise ValueError(f"{where} has {len(found)} columns named {name!r}. Keep one.")
     if not found:
@@ -54,14 +59,17 @@ def _condition_names(table: pd.DataFrame, column: str, where: str) -> pd.Series:
     names = cells.astype(str).str.strip().str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
     return names.where(cells.notna() & ~names.isin(_UNNAMED))
 
-# %% ../../nbs/io/events.ipynb #06cee4ba
+# %% ../../nbs/io/events.ipynb #0520a7f5
 def read_events(events: pd.DataFrame | PathLike, condition_column: str = "trial_type") -> pd.DataFrame:
     "The columns `onset`, `duration` and `trial_type` of a table or file, sorted by onset."
     if isinstance(events, pd.DataFrame):
         where, table = "The events table", events
     elif isinstance(events, str | os.PathLike):
-        spellings = {condition_column, condition_column.upper(), condition_column.title()}
-        where, table = str(events), read_delimited(events, text=spellings | {condition_column.capitalize()})
+        where, table = str(events), read_delimited(events, text=[condition_column])
+        if condition_column not in table:  # it may be spelled another way, and must still stay text
+            table = read_delimited(
+                events, text=[table.columns[i] for i in _positions(table, condition_column)]
+            )
     else:
         raise ValueError(f"events must be a DataFrame or the path of a table, not {type(events).__name__}.")
 

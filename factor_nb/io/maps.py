@@ -30,7 +30,7 @@ def _file_stems(names: Sequence[str]) -> list[str]:
         stems[stem.casefold()] = stem
     return list(stems.values())
 
-# %% ../../nbs/io/maps.ipynb #43d488c9
+# %% ../../nbs/io/maps.ipynb #191b3e69
 def to_volume(space: Space, values: Array) -> Image:
     "A NIfTI image of values (voxels, ...), zero outside the mask."
     assert space.shape is not None
@@ -63,6 +63,7 @@ def _images(
     if space.grayordinates is None:
         image = to_volume(space, numbers)
         image.header.set_intent("label")
+        image.header["descrip"] = "0 is no system; k + 1 is system k; see labels.tsv"
         yield "labels.nii.gz", image
     else:
         colours = [hsv_to_rgb(0.618 * k % 1, 0.7, 1 - k % 3 / 4) for k in range(len(systems))]
@@ -101,10 +102,10 @@ def write_maps(
             "Give its Subject the mask image, or voxels and an affine."
         )
     systems, files = [*map(str, system_names)], []
-    with atomic_folder(folder, overwrite) as staged:
-        for stem, space, *results in zip(
-            _file_stems(names), spaces, labels, membership, amplitude, strict=True
-        ):
+    stems = _file_stems(names)
+    stale = [f"{stem}_membership.{ending}" for stem in stems for ending in ("nii.gz", "dscalar.nii")]
+    with atomic_folder(folder, overwrite, obsolete=[] if systems else stale) as staged:
+        for stem, space, *results in zip(stems, spaces, labels, membership, amplitude, strict=True):
             assert space is not None
             own_labels, own_membership, own_amplitude = map(np.asarray, results)
             for ending, image in _images(space, own_labels, own_membership, own_amplitude, systems):

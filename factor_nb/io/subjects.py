@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Run', 'Subject', 'as_subjects']
 
-# %% ../../nbs/io/subjects.ipynb #eff131d3
+# %% ../../nbs/io/subjects.ipynb #92128e55
 import os
 import warnings
 from collections import Counter
@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
+from unicodedata import normalize
 
 import nibabel as nib
 import numpy as np
@@ -288,7 +289,7 @@ class Subject:
         data = f"{len(self.runs)} run(s)" if self.betas is None else f"{len(self.betas)} repeat(s)"
         return f"Subject({self.name!r}: {data}, {self.n_voxels} voxels, {len(self.conditions)} conditions)"
 
-# %% ../../nbs/io/subjects.ipynb #bac8a17a
+# %% ../../nbs/io/subjects.ipynb #e0573424
 def as_subjects(subjects: Subject | Iterable[Subject]) -> tuple[list[Subject], list[str]]:
     "The subjects as a list, and their names."
     listed = list(subjects) if isinstance(subjects, Iterable) else [subjects]
@@ -298,4 +299,11 @@ def as_subjects(subjects: Subject | Iterable[Subject]) -> tuple[list[Subject], l
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise ValueError(f"{count} subjects are named {name!r}. Give each its own name.")
+    spellings: dict[str, str] = {}
+    for condition in sorted({condition for subject in listed for condition in subject.conditions}):
+        first = spellings.setdefault(normalize("NFKC", condition).casefold().strip(". "), condition)
+        if first != condition and len(condition) > 1:
+            message = f"{first!r} and {condition!r} are two conditions. If they are one, spell them alike."
+            warnings.warn(message, stacklevel=3)
+            break
     return listed, names
