@@ -17,14 +17,14 @@ from ..core.files import PathLike
 from ..core.kernel import Array
 from .delimited import read_delimited
 
-# %% ../../nbs/io/confounds.ipynb #4171b415
+# %% ../../nbs/io/confounds.ipynb #3a49f5a0
 FMRIPREP_DEFAULTS = ("trans_[xyz]", "rot_[xyz]", "white_matter", "csf", "non_steady_state_outlier*")
 
 
 def _chosen(table: pd.DataFrame, columns: str | Sequence[str], where: str) -> list[bool]:
     names = [*map(str, table)]
     if isinstance(columns, str) and columns == "auto":
-        whole = {"dvars", "std_dvars"} & {*names} or len(names) > len(table) / 2
+        whole = {"dvars", "std_dvars"} & {*names} or len(names) >= min(100, len(table))
         patterns = [*FMRIPREP_DEFAULTS] if whole and "trans_x" in names else ["*"]
     else:
         patterns = [columns] if isinstance(columns, str) else [*columns]
