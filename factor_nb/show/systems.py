@@ -44,7 +44,7 @@ def _heat_map(ax: Axes, table: pd.DataFrame, legend: str, **style: Any) -> None:
     ax.spines[:].set_visible(False)
     ax.set_ylabel("system")
 
-# %% ../../nbs/show/systems.ipynb #a8471471
+# %% ../../nbs/show/systems.ipynb #51be61d3
 def plot_profiles(model: Any, consistency: pd.DataFrame | None = None, ax: Axes | None = None) -> Axes:
     "Each system's mean activation by condition. `consistency` is `model.consistency()`, if you have it."
     profiles = model.profiles_
@@ -61,9 +61,8 @@ def plot_profiles(model: Any, consistency: pd.DataFrame | None = None, ax: Axes 
     ax.scatter(column, row, s=22, marker="_", c=np.where(profiles.to_numpy()[row, column] < -0.6, "w", "k"))
     if ranked is not None:
         right = ax.secondary_yaxis("right")
-        _name_ticks(
-            right.yaxis, [f"{row.consistency:.2f} (p = {row.p_value:.3f})" for row in ranked.itertuples()]
-        )
+        chances = [f"p = {p:.3f}" if p >= 0.001 else "p < 0.001" for p in ranked["p_value"]]
+        _name_ticks(right.yaxis, [f"{score:.2f} ({p})" for score, p in zip(ranked["consistency"], chances)])
         right.set_ylabel("consistency")
         right.spines[:].set_visible(False)
     return ax
