@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METHODS', 'MOST_SYSTEMS', 'MOST_LEVELS', 'FunctionalSystems']
 
-# %% ../../nbs/systems/estimator.ipynb #21ef26af
+# %% ../../nbs/systems/estimator.ipynb #c010df90
 import warnings
 from collections.abc import Sequence
 from functools import partial
@@ -28,14 +28,14 @@ from ..io.maps import write_maps
 from ..io.subjects import Subject, as_subjects
 from ..show.presentable import Presentable
 from ..show.summary import describe_systems
-from .basis import IMPLAUSIBLE_SHIFT, response_shift
 from .consistency import consistency_scores, null_scores, p_values
 from .loop import Fit, Settings, fit_systems
 from .profiles import mean_profiles
 from .results import Maps, assign
 from .state import Model, read_subject
+from .timing import IMPLAUSIBLE_SHIFT
 
-# %% ../../nbs/systems/estimator.ipynb #8150b80f
+# %% ../../nbs/systems/estimator.ipynb #826d7819
 METHODS = ("structured", "mean-field")
 MOST_SYSTEMS, MOST_LEVELS = 500, 9
 
@@ -69,7 +69,7 @@ def _require_memory(subjects: list[Subject], model: Model, n_systems: int, n_job
     "Every subject's statistics and unknowns are held; each thread also holds one run and its sums."
     n_conditions, held, passing = len(model.conditions), 0.0, []
     for subject in subjects:
-        n_basis = max((32 / run.tr if model.published else 5 for run in subject.runs), default=1)
+        n_basis = max((32 / run.tr if model.published else 6 for run in subject.runs), default=1)
         n_columns, n_scans = n_conditions * n_basis, max(subject.n_scans, default=0)
         per_voxel = n_columns * (1 + model.published) + n_conditions * (len(model.levels) + 5) + 2 * n_systems
         held += 4 * subject.n_voxels * (per_voxel + 30) + 40 * n_columns**2
@@ -84,19 +84,26 @@ def _require_memory(subjects: list[Subject], model: Model, n_systems: int, n_job
 
 
 def _response_curve(name: str, maps: Maps) -> pd.Series:
-    "The response over seconds, which is empty for response estimates. Warns if it looks mistimed."
-    basis = maps.basis
-    if len(basis.times) == 1:
-        return pd.Series([], pd.Index([], float, name="seconds"), float, name)
-    shift = response_shift(basis, maps.response)
-    if abs(shift) > IMPLAUSIBLE_SHIFT and np.sum(maps.labels >= 0) >= 10:
-        warnings.warn(
-            f"The onsets of subject {name!r} look shifted: its response comes about {abs(shift):.0f} s "
-            f"too {'late' if shift > 0 else 'early'}. Check the events and the TR, "
-            f"or add {shift:.0f} to onset_shift.",
-            stacklevel=4,
-        )
-    return pd.Series(basis.curves @ maps.response, pd.Index(basis.times, name="seconds"), name=name)
+    "The response over seconds, which is empty for response estimates."
+    times = maps.basis.times
+    shown = (times >= 0) & (len(times) > 1)
+    return pd.Series(
+        maps.basis.curves[shown] @ maps.response, pd.Index(times[shown], name="seconds"), name=name
+    )
+
+
+def _warn_of_problems(fit: Fit, names: list[str]) -> None:
+    for name, maps in zip(names, fit.maps):
+        if abs(shift := maps.shift) > IMPLAUSIBLE_SHIFT:
+            warnings.warn(
+                f"The onsets of subject {name!r} look shifted: its response comes about {abs(shift):.0f} s "
+                f"too {'late' if shift > 0 else 'early'}. Check the events and the TR, "
+                f"or add {shift:.0f} to onset_shift.",
+                stacklevel=3,
+            )
+    if not fit.converged:
+        message = f"The systems were still changing after {len(fit.objective)} iterations. Raise max_iter."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 class FunctionalSystems(Presentable):
@@ -159,9 +166,7 @@ class FunctionalSystems(Presentable):
             fit = fit_systems(named, model, settings, n_jobs=self.n_jobs, client=client, on_step=bar.update)
         self._keep(fit, model, names, [subject.space for subject in subjects])
         self._seed = settings.seed
-        if not fit.converged:
-            message = f"The systems were still changing after {self.max_iter} iterations. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        _warn_of_problems(fit, names)
         return self
 
     def _keep(self, fit: Fit, model: Model, names: list[str], spaces: list[Any]) -> None:

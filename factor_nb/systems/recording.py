@@ -18,7 +18,7 @@ from .design import Series, nuisance, regressors
 from .statistics import Patch, Products, detrend, join, patches, products, project
 from .whitening import Roughness, pooled_coefficients, roughness, whiten
 
-# %% ../../nbs/systems/recording.ipynb #e679e527
+# %% ../../nbs/systems/recording.ipynb #728c2e40
 class Source(Protocol):
     "What the engine asks of a subject. `factor_nb.Subject` provides it."
 
@@ -59,7 +59,7 @@ class _Sums(NamedTuple):
 
 
 def _add_run(series: Series, conditions: list[str], basis: Basis, before: _Sums | None) -> _Sums:
-    x = regressors(series, conditions, basis).transpose(0, 2, 1).reshape(len(series.bold), -1)
+    x = regressors(series, conditions, basis).transpose(0, 2, 1).copy()
     f, unit = nuisance(series), before.unit if before else _unit(series.bold[:: max(len(x) // 3, 1)])
     y, trend = detrend(series.bold, f, unit)
     level, change = products(y, x, f), products(np.diff(y, axis=0), np.diff(x, axis=0), np.diff(f, axis=0))

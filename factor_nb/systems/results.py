@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Maps', 'collect', 'assign', 'fit_alone']
 
-# %% ../../nbs/systems/results.ipynb #94c4876d
+# %% ../../nbs/systems/results.ipynb #c7608261
 from functools import partial
 from typing import NamedTuple
 
@@ -18,8 +18,9 @@ from .silent import CONFIDENCE
 from .start import k_means
 from .state import Group, State
 from .steps import WARM_UP, direction_sums, propose_offset, seat, update_subject
+from .timing import apparent_shift
 
-# %% ../../nbs/systems/results.ipynb #32cf7275
+# %% ../../nbs/systems/results.ipynb #0edf5861
 class Maps(NamedTuple):
     "One subject's results, in its own voxel order and units."
 
@@ -29,6 +30,7 @@ class Maps(NamedTuple):
     amplitude: Array  # voxels
     basis: Basis
     response: Array  # its coefficients
+    shift: float  # seconds by which the responses seem to come late
 
 
 def collect(state: State) -> Maps:
@@ -48,6 +50,7 @@ def collect(state: State) -> Maps:
         in_place(state.amplitude.mean * scale * state.responds),
         state.basis,
         state.response.mean,
+        apparent_shift(state.recording.patches, state.basis, state.recording.n_scans),
     )
 
 

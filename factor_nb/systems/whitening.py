@@ -15,7 +15,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from ..core.kernel import Array
 from .statistics import Products
 
-# %% ../../nbs/systems/whitening.ipynb #71858076
+# %% ../../nbs/systems/whitening.ipynb #faad2eb8
 def whiten(level: Products, change: Products, rho: float, voxels: Array) -> Products:
     "The whitened products of some voxels, from those of the series and of its differences."
 
@@ -46,8 +46,8 @@ def _traces(left: Array, right: Array) -> Array:
 
 def roughness(level: Products, change: Products, x: Array, f: Array, response: Array) -> Roughness:
     "Of one run's residuals, after a regression on the nuisance and on each condition's `response`."
-    to_conditions = np.kron(response[:, None], np.eye(x.shape[1] // len(response)))
-    design = np.hstack([x @ to_conditions, f])
+    to_conditions = np.kron(response[:, None], np.eye(x.shape[2]))
+    design = np.hstack([response @ x, f])
     values, vectors = np.linalg.eigh(design.T @ design)
     kept = values > 1e-8 * values[-1]
     to_basis = vectors[:, kept] / np.sqrt(values[kept])
