@@ -49,7 +49,7 @@ def add(left: Any, right: Any) -> Any:
     sums = map(add, left, right)
     return getattr(left, "_make", type(left))(sums)
 
-# %% ../../nbs/core/blocks.ipynb #a729ae47
+# %% ../../nbs/core/blocks.ipynb #b80c492d
 def _build_on_worker(build: Callable[..., Any], source: Any) -> tuple[Any, None]:
     with serial_blas():
         return build(source), None
@@ -114,7 +114,8 @@ class Blocks:
 
         if self._client is None:
             return self.each(call, self._blocks)
-        self._blocks = self._client.map(_step_on_worker, [call] * len(self._blocks), self._blocks, pure=False)
+        once = self._client.submit(lambda: call, pure=False)  # the shared arguments travel once
+        self._blocks = self._client.map(_step_on_worker, [once] * len(self._blocks), self._blocks, pure=False)
         return self._client.gather(self._client.map(itemgetter(1), self._blocks))
 
     def map(self, step: Callable[..., Result], *shared: Any) -> list[Result]:
