@@ -96,3 +96,8 @@ def test_haxby_is_read_with_its_mask_and_movement(shared):
         (121, 6),
         2.5,
     )
+
+
+def test_haxby_as_shipped_is_found_to_be_late(shared):
+    with pytest.warns(UserWarning, match="look shifted.*add -[5-8] "):
+        FunctionalSystems(n_jobs=1).fit(read_bids(shared / "data/fmri/haxby_slice"))

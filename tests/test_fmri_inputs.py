@@ -398,3 +398,9 @@ def test_one_condition_gives_one_system():
     study = simulate_fmri(1, 200, n_conditions=1, n_systems=1, snr=2, silent=0.5)
     labels = fit(study.subjects).labels_[0]
     assert np.mean((labels == 0) == study.activation[0][:, 0]) > 0.9
+
+
+@pytest.mark.parametrize("error, advice", [(6, "early.*add -[5-8] "), (-5, "late.*add [4-7] ")])
+def test_shifted_onsets_get_a_warning_with_the_cure(study, error, advice):
+    with pytest.warns(UserWarning, match=f"look shifted.*{advice}"):
+        fit(rebuilt(study.subjects[0], onset_shift=error))
