@@ -48,7 +48,7 @@ from ..io.mofa import write_mofa
 from ..io.views import LONE_VIEW, View, as_views, join_samples, refuse_strangers
 from ..show.presentable import Presentable
 
-# %% ../../nbs/gbfa/estimator.ipynb #ad42ff06
+# %% ../../nbs/gbfa/estimator.ipynb #22c462e0
 DEFAULTS = Settings()
 
 
@@ -177,7 +177,7 @@ class GBFA(TransformerMixin, Presentable):
         views = self._views(X)
         samples = join_samples(views)
         if self._coding is None and covariates is not None:
-            raise ValueError("The model was fitted without covariates. Leave them out here too.")
+            raise ValueError("The model was fitted without covariates. Leave them out.")
         if self._coding is not None and covariates is None:
             raise ValueError(
                 f"The model was fitted with {list(self._coding.levels)}. Give them in covariates."
@@ -219,7 +219,7 @@ class GBFA(TransformerMixin, Presentable):
     def score(
         self, X: Any, y: Any = None, *, covariates: Any = None, size_factors: Any = None, client: Any = None
     ) -> float:
-        "The mean lower bound on a sample's log likelihood, with its factors integrated out. Higher is better."
+        "The mean lower bound on a sample's log likelihood, its factors integrated out. Higher is better."
         return float(self._infer(X, covariates, size_factors, client, bound=True)[0].bound.mean())
 
     def impute(
@@ -255,7 +255,7 @@ class GBFA(TransformerMixin, Presentable):
         return pd.Series(labels, self.factors_.index, name="cluster")
 
     def select(self, fdr: float = 0.05) -> pd.DataFrame:
-        "Each factor's features, surest first, in the longest list whose expected false share is at most `fdr`."
+        "Each factor's features, surest first, in a list whose expected false share is at most `fdr`."
         check_is_fitted(self)
         return selection_table(self.loadings_, self.loading_sd_, self.inclusion_, self.z_scores_, fdr)
 

@@ -18,7 +18,7 @@ from ..io.covariates import Coding
 from ..io.mofa import MofaView
 from ..io.views import View, a_few, join_samples
 
-# %% ../../nbs/gbfa/results.ipynb #cf29f771
+# %% ../../nbs/gbfa/results.ipynb #6724c184
 def feature_index(layouts: Mapping[str, Layout]) -> pd.MultiIndex:
     "(view, feature) for all features. Levels are in order of appearance, so looking up a view is quick."
     first, *others = [layout.features for layout in layouts.values()]
@@ -30,7 +30,7 @@ def feature_index(layouts: Mapping[str, Layout]) -> pd.MultiIndex:
 
 
 def _spread(values: Array, positions: Array, size: int, fill: float = 0.0) -> Array:
-    full = np.full((size, *values.shape[1:]), fill)
+    full = np.full((size, *values.shape[1:]), fill, float)
     full[positions] = values
     return full
 
