@@ -133,7 +133,7 @@ def write_results(
     write_report(model, folder / "report.html", labels, clusters, enrichment, fdr, notes)
     return found
 
-# %% ../../nbs/cli/gbfa.ipynb #413d46d7
+# %% ../../nbs/cli/gbfa.ipynb #d12e9f81
 _BY_VIEW: dict[str, Callable[[str], Any]] = {
     "likelihood": str,
     "layer": str,
@@ -154,6 +154,8 @@ def run(arguments: Namespace, notes: list[str]) -> None:
     tests_sets = "gene_sets" in given or given.get("graph", "").lower().endswith((".gmt", ".gmt.gz"))
 
     with results_folder(arguments, FILES + ["enrichment.csv"] * tests_sets, inputs) as folder:
+        if unknown := [name for name in given.get("transpose", []) if name not in files]:
+            raise ValueError(f"--transpose names {a_few(unknown)}, but the views are {list(files)}.")
         tables = read_views(files, arguments.features_in_rows or given.get("transpose", False))
         for name, table in tables.items():
             say(arguments, f"Read {name}: {table.shape[0]:,} samples x {table.shape[1]:,} features")

@@ -79,7 +79,7 @@ def _fit_options(parser: ArgumentParser, default: str, published: str) -> Any:
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster whose scheduler is here")
     return add
 
-# %% ../../nbs/cli/main.ipynb #4c3d9357
+# %% ../../nbs/cli/main.ipynb #26862bae
 def _add_gbfa(commands: Any) -> None:
     example = "rna.csv mutations.tsv --graph reactome.gmt --out results/"
     parser = _command(commands, "gbfa", "find sparse factors in multi-omics tables", example)
@@ -143,7 +143,7 @@ def _add_gbfa(commands: Any) -> None:
 
     add = _fit_options(parser, "variational", "em")
     add("--n-factors", type=_count, metavar="N", help="the most factors to keep (default: 15)")
-    add("--graph-strength", type=float, metavar="X", help="fix the graph's pull, η (default: learned)")
+    add("--graph-strength", type=float, metavar="X", help="fix the graph's pull (default: learned)")
     add(
         "--sparsity",
         type=float,

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['RECORD', 'write_csv', 'earlier_run', 'results_folder', 'say', 'options_for', 'dask_client']
 
-# %% ../../nbs/cli/results.ipynb #7f05787c
+# %% ../../nbs/cli/results.ipynb #da2590cb
 import csv
 import hashlib
 import inspect
 import json
 import os
 import re
+import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -49,7 +50,7 @@ def write_csv(table: pd.DataFrame | pd.Series, path: Path, index: str | list[str
     encoding = "utf-8" if "".join(map(str, texts)).isascii() else "utf-8-sig"
     table.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC, encoding=encoding)
 
-# %% ../../nbs/cli/results.ipynb #ad948449
+# %% ../../nbs/cli/results.ipynb #0e423498
 RECORD = "run.json"
 
 
@@ -77,7 +78,8 @@ def results_folder(
 ) -> Iterator[Path]:
     "Yield a folder to fill, whose files then appear under `--out` all together."
     out = Path(arguments.out).expanduser()
-    obsolete = [name for name, unchanged in earlier_run(out)[1].items() if unchanged]
+    earlier = earlier_run(out)[1]
+    obsolete = [name for name, unchanged in earlier.items() if unchanged]
     clashes = [
         out / name for name in dict.fromkeys([*names, RECORD, *obsolete]) if os.path.lexists(out / name)
     ]
@@ -95,6 +97,8 @@ def results_folder(
         files = {file.relative_to(staged).as_posix(): _hash(file) for file in written}
         record = {"command": arguments.argv, "version": factor_nb.__version__, "files": files}
         (staged / RECORD).write_text(json.dumps(record, indent=2) + "\n")
+    for name in sorted(earlier.keys() - obsolete - files.keys()):
+        warnings.warn(f"{out / name} is from an earlier run. It was kept, since it was edited.", stacklevel=1)
     reports = [str(out / name) for name in files if name.endswith("report.html")]
     say(arguments, f"Wrote {len(files) + 1} files to {out}. Open {' and '.join(reports)} in a browser.")
 

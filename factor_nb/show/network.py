@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_network']
 
-# %% ../../nbs/show/network.ipynb #c2ff1e47
+# %% ../../nbs/show/network.ipynb #9e397aa5
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from ..core.kernel import Array
 from .axes import axes_or_new, say, short
-from .gbfa import NO_FACTORS, factor_name, ranked_loadings
+from .gbfa import NO_FACTORS, checked_top, factor_name, ranked_loadings
 from .style import COLOURS
 
 # %% ../../nbs/show/network.ipynb #4f356526
@@ -29,7 +29,7 @@ def _strongest_joined(graph: Any, top: int) -> Array:
         ends = ends[: np.sort(first_seen)[top] // 2]
     return np.unique(ends)
 
-# %% ../../nbs/show/network.ipynb #8e1e8de3
+# %% ../../nbs/show/network.ipynb #44a4e726
 def _layout(graph: Any) -> Array:
     wanted = np.minimum(shortest_path(graph, unweighted=True), 4) ** 0.7
     weights = np.divide(1, wanted**2, out=np.zeros_like(wanted), where=wanted > 0)
@@ -53,7 +53,7 @@ def plot_network(
     table = table[table["inclusion"] >= 0.5]
     rows = table["row"].to_numpy()
     graph = model.graph_[rows][:, rows]
-    nodes = _strongest_joined(graph, top)
+    nodes = _strongest_joined(graph, checked_top(top))
     ax = axes_or_new(ax, 5.4, 4)
     if not len(nodes):
         return say(ax, f"No two of {name}'s features are neighbours.")

@@ -1,0 +1,297 @@
+"""The command line, as users type it."""
+
+import errno
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from argparse import _SubParsersAction
+from pathlib import Path
+
+import anndata
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+from kept_models import GENE_SETS, omics_study
+
+from factor_nb import GBFA, FunctionalSystems, load, read_bids
+from factor_nb.cli.main import main, parser
+from factor_nb.io.maps import to_volume
+from factor_nb.systems.simulate import simulate_fmri
+
+VIEWS, COVARIATES = omics_study()
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    VIEWS["rna"].to_csv("rna.csv")
+    VIEWS["mutations"].to_csv("mutations.tsv", sep="\t")
+    VIEWS["counts"].T.to_csv("counts.csv.gz")
+    COVARIATES.assign(plate=[1, 2, 3] * 20, age=range(60)).to_csv("clinic.csv")
+    lines = ["\t".join([name, "about", *genes]) for name, genes in GENE_SETS.items()]
+    Path("sets.gmt").write_text("\n".join(lines), encoding="utf-8")
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Drawing is most of a small run's time, so tests of other things leave it out."""
+    monkeypatch.setattr("factor_nb.show.page._svg", lambda *_: b"")
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    root = tmp_path_factory.mktemp("study")
+    (root / "task-toy_bold.json").write_text('{"RepetitionTime": 2.0}')
+    for subject in simulate_fmri(3, 150, (120,), 6, 3).subjects:
+        (folder := root / subject.name / "func").mkdir(parents=True)
+        stem, image = folder / f"{subject.name}_task-toy", to_volume(subject.space, subject.runs[0].bold.T)
+        image.header.set_zooms((3, 3, 3, 2))
+        image.to_filename(f"{stem}_bold.nii")
+        subject.runs[0].events.to_csv(f"{stem}_events.tsv", sep="\t", index=False)
+        mask = to_volume(subject.space, np.ones(subject.n_voxels, np.uint8))
+        mask.to_filename(f"{stem}_desc-brain_mask.nii")
+    return root
+
+
+def run(command):
+    return main(command.split())
+
+
+def snapshot():
+    return {str(path): path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def test_help_imports_nothing_heavy():
+    script = """if True:
+        import contextlib, sys
+        from factor_nb.cli.main import main
+        for command in ([], ["gbfa"], ["systems"], ["demo"]):
+            with contextlib.suppress(SystemExit):
+                main([*command, "--help"])
+        print({"numba", "sklearn", "numpy", "pandas"} & set(sys.modules))
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    assert "--features-in-rows" in printed and printed.endswith("set()\n")
+
+
+def test_the_guide_names_only_options_that_exist():
+    commands = next(action for action in parser()._actions if isinstance(action, _SubParsersAction))
+    known = {option for command in commands.choices.values() for option in command._option_string_actions}
+    guide = (ROOT / "nbs/guide/command_line.ipynb").read_text(encoding="utf-8").replace("`", " ").split()
+    assert {word for word in guide if word[:2] == "--" and word[2:3].isalpha()} <= known
+
+
+def test_gbfa_equals_the_library(capsys):
+    options = "--transpose counts --graph sets.gmt --n-factors 4 --likelihood counts=poisson --clusters 3"
+    covariates = "--covariates clinic.csv --covariate batch --covariate plate --categorical plate"
+    assert (
+        run(f"gbfa rna.csv mutations.tsv counts.csv.gz {options} {covariates} --labels clinic.csv -o out")
+        == 0
+    )
+    printed = capsys.readouterr()
+    assert "Read counts: 60 samples x 60 features" in printed.out and "plate: 3 groups" in printed.out
+    assert printed.err == ""
+
+    model = GBFA(4, graph=GENE_SETS, likelihood={"counts": "poisson"})
+    model.fit(VIEWS, covariates=COVARIATES.assign(plate=list("123") * 20))
+    for name, index in {
+        "factors": 0,
+        "loadings": [0, 1],
+        "inclusion": [0, 1],
+        "variance_explained": 0,
+    }.items():
+        written = pd.read_csv(f"out/{name}.csv", index_col=index)
+        pd.testing.assert_frame_equal(written, getattr(model, f"{name}_"), check_names=False, atol=1e-6)
+    np.testing.assert_array_equal(pd.read_csv("out/clusters.csv")["cluster"], model.cluster(3))
+    assert list(pd.read_csv("out/selected.csv")["feature"]) == list(model.select()["feature"])
+    assert len(pd.read_csv("out/enrichment.csv").query("q_value < 0.05")) == 2
+    assert load("out/model.h5").n_factors_ == 2
+    assert "Samples by age" in Path("out/report.html").read_text(encoding="utf-8")
+    assert {*json.loads(Path("out/run.json").read_text())["files"], "run.json"} == set(os.listdir("out"))
+
+
+def test_options_by_view(no_pictures):
+    pd.Series(2, VIEWS["mutations"].columns, name="trials").to_csv("trials.csv")
+    depth = pd.Series(np.linspace(0.5, 2, 60), VIEWS["rna"].index, name="depth")
+    depth[::-1].to_csv("depth.csv")
+    anndata.AnnData(VIEWS["counts"] * 0.5, layers={"raw": VIEWS["counts"]}).write_h5ad("cells.h5ad")
+    options = "--likelihood negbin --likelihood m=binomial --trials m=trials.csv --dispersion cells=8"
+    assert (
+        run(
+            f"gbfa m=mutations.tsv cells.h5ad --layer cells=raw {options} --size-factors cells=depth.csv -o out"
+        )
+        == 0
+    )
+    model = load("out/model.h5")
+    assert model.likelihood_ == {"m": "binomial", "cells": "negbin"}
+    np.testing.assert_allclose(model.dispersion_["cells"], 8)
+    assert model.size_factors_["cells"].corr(depth) > 0.9999
+
+
+def test_names_survive_and_formulas_do_not(no_pictures):
+    names = ["NA", "001", "MARCH1", "β", "x" * 200, 'a,"b"', "=1+1", "@A1", "+x", "-x"]
+    rna = VIEWS["rna"]
+    rna.rename(index=dict(zip(rna.index, names)), columns=dict(zip(rna, names))).to_csv("-=v.csv")
+    assert run("gbfa ./-=v.csv -o out") == 0
+    expected = names[:6] + [f"'{name}" for name in names[6:]]
+    tables = {
+        file.stem: pd.read_csv(file, dtype=str, keep_default_na=False) for file in Path("out").glob("*.csv")
+    }
+    assert list(tables["factors"]["sample"][:10]) == list(tables["loadings"]["feature"][:10]) == expected
+    cells = {cell for table in tables.values() for cell in table.to_numpy().ravel()}
+    assert "'-=v" in cells and not cells & {"-=v", *names[6:]}
+    assert list(load("out/model.h5").factors_.index[:10]) == names
+
+
+def test_noise_and_warnings(capsys):
+    noise = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(60, 30)), VIEWS["rna"].index, VIEWS["rna"].columns
+    )
+    noise.assign(flat=1.0).to_csv("noise.csv")
+    assert run("gbfa noise.csv --graph sets.gmt --labels clinic.csv --quiet -o out") == 0
+    printed = capsys.readouterr()
+    assert printed.out == "" and printed.err.startswith("warning: ") and printed.err.count("\n") == 1
+    assert "flat" in Path("out/report.html").read_text(encoding="utf-8")
+    assert pd.read_csv("out/factors.csv").shape == (60, 1)
+
+
+@pytest.mark.parametrize(
+    "command, message",
+    [
+        ("gbfa absent.csv", "absent.csv"),
+        ("gbfa rna.csv counts.csv.gz", "--features-in-rows"),
+        ("gbfa rna.csv rna.csv", "Two files make a view named 'rna'"),
+        ("gbfa clinic.csv", "'batch'"),
+        ("gbfa rna.csv --likelihood RNA=gaussian", "'RNA'"),
+        ("gbfa rna.csv --likelihood rna=normal", "'normal'"),
+        ("gbfa rna.csv --likelihood poisson --likelihood negbin", "given twice"),
+        ("gbfa rna.csv --likelihood poisson", "rna"),
+        ("gbfa rna.csv --transpose other", "--transpose names 'other'"),
+        ("gbfa mutations.tsv --likelihood binomial", "trials"),
+        ("gbfa mutations.tsv --trials rna.csv", "30 columns"),
+        ("gbfa mutations.tsv --gene-sets sets.gmt", "same identifiers"),
+        ("gbfa rna.csv --graph absent.gmt", "absent.gmt"),
+        ("gbfa rna.csv --labels counts.csv.gz", "labels are for 'c0'"),
+        ("gbfa rna.csv --labels clinic.csv --label sex", "no column 'sex'"),
+        ("gbfa rna.csv --covariate batch", "--covariates"),
+        ("gbfa rna.csv --clusters 61", "--clusters"),
+        ("gbfa rna.csv --jobs 0", "jobs"),
+        ("systems absent", "absent"),
+        ("systems .", "BIDS"),
+        ("systems {study} --task other", "toy"),
+        ("systems {study} --filter run", "ENTITY=LABEL"),
+        ("systems {study} --mask a.nii --mask 01=b.nii", "not both"),
+        ("systems {study} --mask rna.csv", "rna.csv"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(command, message, study, capsys):
+    before = snapshot()
+    assert run(command.format(study=study) + " --out deep/out") == 1
+    error = capsys.readouterr().err
+    assert error.startswith("factor-nb: error: ") and error.count("\n") == 1
+    assert message in error and "unexpected" not in error
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize("command", ["gbfa rna.csv", "gbfa rna.csv -o out --fdr 5", "gbfa -o out", "fit"])
+def test_a_wrong_command_line(command, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run(command)
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_overwriting(no_pictures, capsys):
+    assert run("gbfa rna.csv --graph sets.gmt -o out") == 0
+    Path("out/notes.txt").write_text("mine")
+    before = snapshot()
+    for command, message in {
+        "gbfa rna.csv -o out": "--overwrite",
+        "gbfa rna.csv --labels out/clusters.csv -o out --overwrite": "is an input",
+        "gbfa rna.csv -o rna.csv --overwrite": "Not a directory",
+    }.items():
+        assert run(command) == 1 and message in capsys.readouterr().err
+    assert snapshot() == before
+
+    assert run("gbfa rna.csv -o out --overwrite") == 0
+    assert set(before) - set(snapshot()) == {"out/enrichment.csv"}
+    assert run("gbfa rna.csv --graph sets.gmt -o out --overwrite") == 0
+    Path("out/enrichment.csv").write_text("edited")
+    assert run("gbfa rna.csv -o out --overwrite") == 0
+    assert "enrichment.csv" in capsys.readouterr().err
+    assert [Path("out", name).read_text() for name in ("notes.txt", "enrichment.csv")] == ["mine", "edited"]
+
+
+def disk_full():
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+@pytest.mark.parametrize(
+    "mishap, status, message",
+    [
+        (lambda: signal.raise_signal(signal.SIGTERM), 130, "interrupted"),
+        (lambda: signal.default_int_handler(signal.SIGINT, None), 130, "interrupted"),
+        (disk_full, 1, "No space left"),
+        (lambda: 1 / 0, 1, "--traceback"),
+    ],
+)
+def test_a_late_failure_leaves_earlier_results(mishap, status, message, no_pictures, monkeypatch, capsys):
+    assert run("gbfa rna.csv -o out") == 0
+    before = snapshot()
+    monkeypatch.setattr("factor_nb.cli.gbfa.write_report", lambda *_: mishap())
+    assert run("gbfa rna.csv mutations.tsv -o out --overwrite") == status
+    error = capsys.readouterr().err
+    assert message in error and error.count("\n") == 1
+    assert snapshot() == before
+
+
+def test_systems_equals_the_library(study, capsys):
+    assert run(f"systems {study} --max-systems 8 --permutations 30 -o out") == 0
+    assert "Read 3 subjects, 3 runs, 360 scans" in capsys.readouterr().out
+    model = FunctionalSystems(8).fit(read_bids(study))
+    np.testing.assert_allclose(pd.read_csv("out/profiles.csv", index_col=0), model.profiles_)
+    np.testing.assert_allclose(pd.read_csv("out/consistency.csv", index_col=0), model.consistency(30))
+    labels = nibabel.load("out/maps/sub-02_labels.nii.gz").get_fdata()
+    np.testing.assert_array_equal(labels[tuple(model.spaces_[1].voxels.T)] - 1, model.labels_[1])
+    assert "Map of sub-03" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_a_dropped_subjects_maps_go_and_the_users_stay(study, no_pictures):
+    assert run(f"systems {study} --permutations 5 -o out") == 0
+    Path("out/maps/atlas_labels.nii.gz").write_text("mine")
+    assert run(f"systems {study} --subject 01 --method mean-field --unsigned -o out --overwrite") == 0
+    assert {file.name.split("_")[0] for file in Path("out/maps").glob("*.gz")} == {"sub-01", "atlas"}
+    assert load("out/model.h5").levels == (0, 1)
+
+
+def test_a_scheduler(study, no_pictures, capsys):
+    from dask import config
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        for command, table in {
+            "gbfa rna.csv": "factors",
+            f"systems {study} --permutations 5": "profiles",
+        }.items():
+            tasks = cluster.scheduler.n_tasks
+            assert run(f"{command} --scheduler {cluster.scheduler_address} -o far --overwrite") == 0
+            assert cluster.scheduler.n_tasks > tasks
+            assert run(f"{command} -o near --overwrite") == 0
+            pd.testing.assert_frame_equal(pd.read_csv(f"far/{table}.csv"), pd.read_csv(f"near/{table}.csv"))
+
+    with socket.socket() as closed, config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        closed.bind(("127.0.0.1", 0))
+        assert run(f"gbfa rna.csv --scheduler 127.0.0.1:{closed.getsockname()[1]} -o out") == 1
+    assert "No Dask scheduler answers" in capsys.readouterr().err
+
+
+def test_the_demo_can_run_twice_but_keeps_edits(no_pictures, capsys):
+    assert run("demo") == run("demo --seed 1") == 0
+    Path("factor-nb-demo/gbfa/factors.csv").write_text("edited")
+    assert run("demo") == 1 and "--overwrite" in capsys.readouterr().err
