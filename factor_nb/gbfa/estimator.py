@@ -48,7 +48,7 @@ from ..io.mofa import write_mofa
 from ..io.views import LONE_VIEW, View, as_views, join_samples, refuse_strangers
 from ..show.presentable import Presentable
 
-# %% ../../nbs/gbfa/estimator.ipynb #22c462e0
+# %% ../../nbs/gbfa/estimator.ipynb #82863e06
 DEFAULTS = Settings()
 
 
@@ -247,12 +247,20 @@ class GBFA(TransformerMixin, Presentable):
         )
         return imputed_views(list(expected), self._layouts, names)
 
+    def _subtypes(self, *options: Any) -> pd.Series:
+        check_is_fitted(self)
+        labels = cluster_samples(
+            self.factors_.to_numpy(), self.variance_explained_.sum().to_numpy(), *options
+        )
+        return pd.Series(labels, self.factors_.index, name="cluster")
+
     def cluster(self, n_clusters: int | None = None, *, max_clusters: int = 10) -> pd.Series:
         "Each sample's subtype, numbered from 0 by size. Unless given, their number is chosen, and may be 1."
-        check_is_fitted(self)
-        strength = self.variance_explained_.sum().to_numpy()
-        labels = cluster_samples(self.factors_.to_numpy(), strength, n_clusters, max_clusters)
-        return pd.Series(labels, self.factors_.index, name="cluster")
+        labels = self._subtypes(n_clusters, max_clusters)
+        if n_clusters is None and self.n_factors_ and not labels.any():
+            message = "The samples form one cloud, with no separate subtypes. To cut it, give n_clusters."
+            warnings.warn(message, stacklevel=2)
+        return labels
 
     def select(self, fdr: float = 0.05) -> pd.DataFrame:
         "Each factor's features, surest first, in a list whose expected false share is at most `fdr`."
@@ -285,7 +293,7 @@ class GBFA(TransformerMixin, Presentable):
         from factor_nb.show.gbfa_report import write_report
 
         enrichment = None if gene_sets is None else self.enrichment(gene_sets)
-        return write_report(self, path, labels, self.cluster(n_clusters), enrichment, fdr)
+        return write_report(self, path, labels, self._subtypes(n_clusters), enrichment, fdr)
 
     def annotate(self, data: Any, key: str = "gbfa") -> None:
         "Add `obsm['X_gbfa']`, `varm['gbfa_loadings']` and `varm['gbfa_inclusion']` to AnnData or MuData."
