@@ -13,7 +13,7 @@ from ..core.scalar import exp
 from ..core.symmetric import subtract_column
 from .slab import slab_posterior
 
-# %% ../../nbs/gbfa/loadings.ipynb #214f88e0
+# %% ../../nbs/gbfa/loadings.ipynb #324c88b8
 @kernel
 def update_loadings(
     matrix: Array,  # a `Regression`'s three arrays; `residual` is kept up to date
@@ -23,25 +23,25 @@ def update_loadings(
     slab: Array,  # 3 × L: u, s and ω
     prior: Array,  # L × features: the prior probability of a non-zero loading
     mean: Array,  # L × features: E w, updated in place
-) -> tuple[Array, Array, Array, Array]:
-    """Two sweeps over the factors. Returns each loading's variance, evidence and inclusion probability,
-    and 5 × L sums over the features: four for the slab, and E[cw - aw²/2] for the bound."""
-    variance, evidence, inclusion = np.empty(mean.shape), np.empty(mean.shape), np.empty(mean.shape)
-    change, sums = np.empty(precision.size), np.empty((5, len(mean)))
+) -> tuple[Array, Array]:
+    """Two sweeps over the factors. Returns four arrays like `mean`, stacked (variance, evidence, inclusion
+    probability and E[cw - aw²/2]), and the 4 × L sums that `update_slab` takes."""
+    results, sums, change = np.empty((4, *mean.shape)), np.empty((4, len(mean))), np.empty(precision.size)
     for _ in range(2):
         for l in range(len(mean)):
             size, spread, positive = slab[0, l], slab[1, l], slab[2, l]
-            count = signs = sizes = squares = fit = 0.0
+            variance, evidence, inclusion, fit = results[0, l], results[1, l], results[2, l], results[3, l]
+            count = signs = sizes = squares = 0.0
             for j in range(precision.size):
                 a = precision[j] * diagonal[l, j]
                 c = precision[j] * residual[l, j] + a * mean[l, j]
                 e, first, second, sign, signed = slab_posterior(a, c, size, spread, positive)
                 theta = prior[l, j] / (prior[l, j] + (1 - prior[l, j]) * exp(-e))
                 change[j] = theta * first - mean[l, j]
-                mean[l, j], variance[l, j] = theta * first, theta * (second - theta * first**2)
-                evidence[l, j], inclusion[l, j] = e, theta
-                count, signs, sizes = count + theta, signs + theta * sign, sizes + theta * signed
-                squares, fit = squares + theta * second, fit + theta * (c * first - a * second / 2)
-            sums[0, l], sums[1, l], sums[2, l], sums[3, l], sums[4, l] = count, signs, sizes, squares, fit
+                mean[l, j], variance[j] = theta * first, theta * (second - theta * first**2)
+                evidence[j], inclusion[j], fit[j] = e, theta, theta * (c * first - a * second / 2)
+                count, signs = count + theta, signs + theta * sign
+                sizes, squares = sizes + theta * signed, squares + theta * second
+            sums[0, l], sums[1, l], sums[2, l], sums[3, l] = count, signs, sizes, squares
             subtract_column(matrix, l, change, residual)
-    return variance, evidence, inclusion, sums
+    return results, sums

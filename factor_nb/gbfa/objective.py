@@ -17,7 +17,7 @@ from .quadratic import Coefficients
 from .sample_pass import Sums
 from .state import State
 
-# %% ../../nbs/gbfa/objective.ipynb #285f3e19
+# %% ../../nbs/gbfa/objective.ipynb #393e47ec
 def count_constants(chunk: Chunk, parameters: Parameters) -> Array:
     "The factorials in the log likelihood: tables × samples."
     constants = np.zeros((parameters.weight.size, chunk.mean.shape[1]))
@@ -41,7 +41,7 @@ def objective(state: State, sums: Sums, constants: Array) -> float:
         terms = state.effect_prior(panel, now.mean[state.n_factors :, panel.features])
         if panel.likelihood == "gaussian":
             observed, precision = state.observed[panel.features], now.precision[panel.features]
-            terms += noise_bound(observed, precision) - precision * observed / 2
+            terms += noise_bound(state.freedom[panel.features], precision) - precision * observed / 2
         total += now.weight[panel.table] * terms.sum()
     return total + now.weight @ constants
 

@@ -11,24 +11,28 @@ import numpy as np
 from ..core.kernel import Array, kernel
 from ..core.scalar import exp, log
 
-# %% ../../nbs/gbfa/pruning.ipynb #9d8faa75
+# %% ../../nbs/gbfa/pruning.ipynb #ff44b9b0
 @kernel
-def factor_gains(prior: Array, evidence: Array, observed: Array) -> Array:
-    "2 × L: what a panel's features gain from each factor, with their noise held and with it refitted."
-    gains = np.empty((2, len(prior)))
+def factor_gains(
+    prior: Array,  # L × features: the prior probability of a non-zero loading
+    evidence: Array,  # L × features
+    fit: Array,  # L × features: E[cw - aw²/2]
+    shape: Array,  # (features,): the shape of q(τ_j)
+) -> Array:
+    "2 × L: a panel's Σ_j KL(q(w_jl) ‖ p(w_jl)), and what its fit would lose without the factor."
+    sums = np.empty((2, len(prior)))
     for l in range(len(prior)):
-        held = refitted = 0.0
-        for j in range(observed.size):
-            e, q, half = evidence[l, j], prior[l, j], observed[j] / 2
+        divergence = loss = 0.0
+        for j in range(shape.size):
+            e, q, f = evidence[l, j], prior[l, j], fit[l, j]
             decay = exp(-abs(e))
-            gain = (e if e > 0 else 0.0) + log(q + (1 - q) * decay if e > 0 else 1 - q + q * decay)
-            held += gain
-            lessened = half * log(1 + abs(gain) / half)
-            refitted += lessened if gain > 0 else gain
-        gains[0, l], gains[1, l] = held, refitted
-    return gains
+            divergence += f - (e if e > 0 else 0.0) - log(q + (1 - q) * decay if e > 0 else 1 - q + q * decay)
+            refitted = shape[j] * log(1 + abs(f) / shape[j])
+            loss += refitted if f > 0 else f
+        sums[0, l], sums[1, l] = divergence, loss
+    return sums
 
 
-def factor_costs(squares: Array, log_variance: Array, n: float) -> Array:
-    "Σ_i KL(q(z_il) ‖ N(0, 1)), from Σ_i E z_il² and Σ_i log Var z_il."
-    return (squares - n - log_variance) / 2
+def factor_costs(squares: Array, log_precision: Array, n: float) -> Array:
+    "What each factor adds to Σ_i KL(q(z_i) ‖ N(0, I)), from Σ_i E z_il² and Σ_i log (P_i)_ll."
+    return (squares - n + log_precision) / 2

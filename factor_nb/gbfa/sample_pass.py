@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['gather', 'weigh_all', 'update_factors', 'Sums', 'first_pass', 'needs_search', 'sample_pass']
 
-# %% ../../nbs/gbfa/sample_pass.ipynb #78e23f12
+# %% ../../nbs/gbfa/sample_pass.ipynb #09b8525f
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 from ..core.kernel import Array
 from ..core.symmetric import multiplicity, positions
 from .data import Chunk
-from .factors import factor_divergence, factor_posterior, natural_parameters
+from .factors import factor_divergence, factor_posterior, invert, natural_parameters
 from .factors_poisson import ascend_factors
 from .frame import Frame, move_factors
 from factor_nb.gbfa.quadratic import (
@@ -27,7 +27,7 @@ from factor_nb.gbfa.quadratic import (
     weigh,
 )
 
-# %% ../../nbs/gbfa/sample_pass.ipynb #bb0d5944
+# %% ../../nbs/gbfa/sample_pass.ipynb #1a40b5ac
 def gather(chunk: Chunk, weights: list[Weights], coefficients: list[Coefficients]) -> tuple[Quadratic, Array]:
     "Each sample's quadratic in z̃, and its bound at the current q(z) but for the Gaussian constants."
     size, n = chunk.mean.shape
@@ -78,7 +78,7 @@ class Sums(NamedTuple):
     quadratics: list[Quadratic]  # A_j and b_j, by panel
     dispersion: list[Array | None]  # by panel
     second: Array  # Σ_i E[z̃ z̃ᵀ], packed
-    log_variance: Array  # (L,): Σ_i log Var z_il
+    log_precision: Array  # (L,): Σ_i log (P_i)_ll
     bound: float  # the samples' share of the objective, before their update
 
 
@@ -92,7 +92,7 @@ def _sums(chunk: Chunk, weights: list[Weights], L: int, bound: float) -> Sums:
         [sum_over_samples(tile_weights, *moments) for tile_weights in weights],
         [tile_weights.dispersion for tile_weights in weights],
         second.sum(axis=1),
-        np.log(chunk.covariance[positions(L).diagonal()]).sum(axis=1),
+        np.log(invert(chunk.covariance, L)[positions(L).diagonal()]).sum(axis=1),
         bound,
     )
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FIRST_FIELD', 'State']
 
-# %% ../../nbs/gbfa/state.ipynb #b9d0518c
+# %% ../../nbs/gbfa/state.ipynb #caf92453
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -23,10 +23,10 @@ from .prior import Prior, chosen_log_odds, learn_prior
 from .quadratic import Coefficients, Quadratic
 from .regression import Regression, profile, squared_residuals
 from .sample_pass import Sums
-from .start import start_factors
+from .start import most_factors, start_factors
 from .summary import null_parameters, summarise
 
-# %% ../../nbs/gbfa/state.ipynb #f4188d93
+# %% ../../nbs/gbfa/state.ipynb #4d03c114
 FIRST_FIELD = 3  # the first iteration that uses the graph's field
 
 
@@ -41,7 +41,12 @@ class State(ABC):
         self.samples, self.settings, self.edges = samples, settings, table_edges(samples.panels)
         summary = samples.sum(summarise)
         null = null_parameters(tables, samples, summary, settings.method)
-        L, self.order = start_factors(samples, null, settings.n_factors, settings.seed)
+        L, self.order = start_factors(
+            samples,
+            null,
+            min(settings.n_factors, most_factors(*samples.design.shape, self.edges[-1])),
+            settings.seed,
+        )
         p, K = self.edges[-1], len(null.mean)
         self.parameters = null._replace(
             mean=np.vstack([np.zeros((L, p)), null.mean]), variance=np.zeros((L, p))
@@ -51,6 +56,7 @@ class State(ABC):
             null.mean[0],
             null.mean[0].copy(),
         )
+        self.freedom = np.maximum(self.observed - K, 1)  # what the effects leave of the observations
         self.effect_precision = np.array(
             [[1e-6 if table.likelihood == "gaussian" else 0.01] * K for table in tables]
         )
@@ -80,11 +86,14 @@ class State(ABC):
             weighted_lasso(*regression, np.zeros_like(loadings), loadings, 0.01)
         if panel.likelihood != "gaussian":
             return regression, loadings, now.precision[features]
-        observed = self.observed[features]  # also Σ x², for a standardised feature
-        squares = squared_residuals(
-            observed, quadratic.linear, regression, loadings, now.variance[:, features]
-        )
-        return regression, loadings, noise_precision(observed, squares)
+        total = self.observed[features]  # Σ x², for a standardised feature
+        squares = squared_residuals(total, quadratic.linear, regression, loadings, now.variance[:, features])
+        freedom = self.freedom[features]
+        if self.iteration == 0:  # L of a sample's p dimensions have been fitted exactly
+            freedom = np.maximum(freedom - AA * self.n_factors, 1) * (
+                1 - BB * self.n_factors / self.edges[-1]
+            )
+        return regression, loadings, noise_precision(freedom, squares)
 
     def effect_prior(self, panel: Panel, effects: Array) -> Array:
         "The log prior of each of a panel's features' effects, without its constant."

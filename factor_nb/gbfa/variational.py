@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TEMPERING_AT', 'FIRST_PRUNING', 'Variational']
 
-# %% ../../nbs/gbfa/variational.ipynb #c248fa59
+# %% ../../nbs/gbfa/variational.ipynb #536a3a3e
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..core.symmetric import positions
 from .curvature import damped
 from .data import Samples, Table
 from .frame import Frame, standard_frame
+from .gaussian import NOISE_SHAPE
 from .loadings import update_loadings
 from .model import Settings
 from .prior import loading_prior
@@ -22,12 +23,12 @@ from .pruning import factor_costs, factor_gains
 from .regression import Regression, intercept_prior
 from .sample_pass import Sums
 from .slab import USUAL_SLAB, update_slab
-from .start import random_signs
+from .start import random_probes
 from .state import State
 from .tempering import table_sums, table_weights
 from .turn import Turn, next_turn, turn_sums
 
-# %% ../../nbs/gbfa/variational.ipynb #1d109953
+# %% ../../nbs/gbfa/variational.ipynb #54a76ce1
 TEMPERING_AT, FIRST_PRUNING = (4,), 8  # iterations
 
 
@@ -59,7 +60,7 @@ class Variational(State):
             panel = now.panels[index]
             features, prior = panel.features, loading_prior(self.prior, panel.table, panel.start, panel.stop)
             regression, w, tau = self.regress(panel, sums.quadratics[index])
-            spread, evidence, inclusion, totals = update_loadings(
+            (spread, evidence, inclusion, fit), totals = update_loadings(
                 *regression, tau, self.slab[..., panel.table].copy(), prior, w
             )
             moments = np.concatenate([w, regression.residual[L:]]), spread
@@ -70,7 +71,7 @@ class Variational(State):
             return (
                 regression,
                 totals,
-                factor_gains(prior, evidence, self.observed[features]),
+                factor_gains(prior, evidence, fit, NOISE_SHAPE + self.freedom[features] / 2),
                 turn_sums(*regression, tau, w, spread),
             )
 
@@ -80,10 +81,10 @@ class Variational(State):
             now.panels, self.samples.each(solve, range(len(now.panels)))
         ):
             self.regressions.append(regression)
-            slab_sums[..., panel.table] += totals[:4]
-            self._gains += gains[1]
+            slab_sums[..., panel.table] += totals
+            self._gains += gains[1] - gains[0]
             self._turn_sums += now.weight[panel.table] * turning
-            self._bound += weight[panel.table] * (gains[0] - totals[4]).sum()
+            self._bound -= weight[panel.table] * gains[0].sum()
         self.parameters = now._replace(mean=mean, variance=variance, precision=precision, weight=weight)
         if self.learning:
             self.slab = update_slab(*slab_sums)
@@ -94,7 +95,7 @@ class Variational(State):
 
     def _table_weights(self) -> Array:
         return table_weights(
-            self.samples.sum(table_sums, self.coefficients(), random_signs(self.order, 32, seed=0))
+            self.samples.sum(table_sums, self.coefficients(), random_probes(self.order, 32, seed=0))
         )
 
     def _pool_intercepts(self) -> None:
@@ -119,7 +120,7 @@ class Variational(State):
             return np.arange(self.n_factors)
         squares = sums.second[positions(self.n_factors).diagonal()]
         return np.flatnonzero(
-            self._gains >= factor_costs(squares, sums.log_variance, self.samples.design.shape[1])
+            self._gains >= factor_costs(squares, sums.log_precision, self.samples.design.shape[1])
         )
 
     def next_frame(self, sums: Sums, keep: Array) -> Frame:
