@@ -109,7 +109,9 @@ def test_gbfa_equals_the_library(capsys):
         pd.testing.assert_frame_equal(written, getattr(model, f"{name}_"), check_names=False, atol=1e-6)
     np.testing.assert_array_equal(pd.read_csv("out/clusters.csv")["cluster"], model.cluster(3))
     assert list(pd.read_csv("out/selected.csv")["feature"]) == list(model.select()["feature"])
-    pd.testing.assert_frame_equal(pd.read_csv("out/enrichment.csv"), model.enrichment(GENE_SETS), check_dtype=False)
+    pd.testing.assert_frame_equal(
+        pd.read_csv("out/enrichment.csv"), model.enrichment(GENE_SETS), check_dtype=False
+    )
     assert load("out/model.h5").n_factors_ == model.n_factors_ >= 2
     assert "Samples by age" in Path("out/report.html").read_text(encoding="utf-8")
     assert {*json.loads(Path("out/run.json").read_text())["files"], "run.json"} == set(os.listdir("out"))

@@ -20,7 +20,9 @@ from factor_nb import GBFA, read_views
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata", "ignore:.*var_names:UserWarning")
 VIEWS, Z = study()
 COUNTS = VIEWS["counts"]
-EXCEPTIONS = {"check_dtype_object": "a cell that is not a number gets a ValueError naming it, not a TypeError"}
+EXCEPTIONS = {
+    "check_dtype_object": "a cell that is not a number gets a ValueError naming it, not a TypeError"
+}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -16,7 +16,7 @@ from .data import Chunk, Samples, table_edges
 from .model import Parameters
 from .summary import standardised
 
-# %% ../../nbs/gbfa/start.ipynb #279939a0
+# %% ../../nbs/gbfa/start.ipynb #99e842b1
 def _orthonormal(rows: Array, floor: float) -> Array:
     "An orthonormal basis of the rows, without the directions whose squared length is below `floor`."
     values, vectors = np.linalg.eigh(rows @ rows.T)
@@ -57,7 +57,7 @@ def varimax(loadings: Array) -> Array:
 
 
 def _signature(chunk: Chunk, parameters: Parameters) -> tuple[Array, Array]:
-    "For each feature: Σ_i y_ij² ‖y_i‖², which neither order nor units change, and Σ_i y_ij²; and Σ_i d_i y_ij."
+    "For each feature: its signature Σ_i y_ij² ‖y_i‖² and Σ_i y_ij², stacked; and Σ_i d_i y_ij."
     tiles = [standardised(tile, parameters) for tile in chunk.tiles]
     length = np.sum([np.einsum("ij,ij->i", y, y, dtype=float) for y in tiles], axis=0)
     squares = np.hstack([np.array([length, np.ones(length.size)]) @ np.square(y) for y in tiles])
@@ -94,7 +94,7 @@ FEW_SAMPLES = 12
 
 
 def above_noise(values: Array, squares: Array, freedom: int) -> int:
-    "How many leading eigenvalues stand clear of the noise that the rest of the features' `squares` would make."
+    "How many leading eigenvalues stand clear of noise, given each feature's sum of `squares`."
     rank = freedom - np.arange(values.size)
     level = (squares.sum() - values.cumsum() + values) / rank
     edge = level * (1 + 1.2 * np.sqrt(rank * (squares @ squares)) / squares.sum()) ** 2

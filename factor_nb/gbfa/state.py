@@ -26,7 +26,7 @@ from .sample_pass import Sums
 from .start import most_factors, start_factors
 from .summary import null_parameters, summarise
 
-# %% ../../nbs/gbfa/state.ipynb #4d03c114
+# %% ../../nbs/gbfa/state.ipynb #cd3ce3ef
 FIRST_FIELD = 3  # the first iteration that uses the graph's field
 
 
@@ -90,9 +90,7 @@ class State(ABC):
         squares = squared_residuals(total, quadratic.linear, regression, loadings, now.variance[:, features])
         freedom = self.freedom[features]
         if self.iteration == 0:  # L of a sample's p dimensions have been fitted exactly
-            freedom = np.maximum(freedom - AA * self.n_factors, 1) * (
-                1 - BB * self.n_factors / self.edges[-1]
-            )
+            freedom = freedom * (1 - self.n_factors / self.edges[-1])
         return regression, loadings, noise_precision(freedom, squares)
 
     def effect_prior(self, panel: Panel, effects: Array) -> Array:
