@@ -3,6 +3,13 @@ website:
     contents:
       - text: Overview
         href: index.ipynb
+      - section: "Guide"
+        contents:
+          - guide/command_line.ipynb
+          - guide/saving.ipynb
+          - guide/from_nilearn.ipynb
+          - guide/reference.qmd
+          - guide/fmri_data.ipynb
       - section: "Primers"
         contents:
           - primers/variational.ipynb
@@ -12,11 +19,55 @@ website:
           - primers/dirichlet_process.ipynb
       - section: "Sparse factors (GBFA)"
         contents:
+          - gbfa/model.ipynb
+          - gbfa/toy.ipynb
+          - gbfa/simulate.ipynb
+          - gbfa/gaussian.ipynb
+          - gbfa/polya_gamma.ipynb
+          - gbfa/poisson.ipynb
+          - gbfa/indicators.ipynb
+          - gbfa/factors.ipynb
+          - gbfa/lasso.ipynb
+          - gbfa/proximal.ipynb
+          - gbfa/start.ipynb
+          - gbfa/objective.ipynb
+          - gbfa/curvature.ipynb
+          - gbfa/dispersion.ipynb
+          - gbfa/loadings.ipynb
+          - gbfa/field.ipynb
+          - gbfa/data.ipynb
+          - gbfa/loop.ipynb
+          - gbfa/predict.ipynb
           - gbfa/census.ipynb
           - gbfa/auto_likelihood.ipynb
           - gbfa/size_factors.ipynb
+          - gbfa/study.ipynb
+          - gbfa/results.ipynb
+          - gbfa/estimator.ipynb
+          - gbfa/cluster.ipynb
+          - gbfa/select.ipynb
+          - gbfa/enrichment.ipynb
+          - gbfa/factors_poisson.ipynb
+          - gbfa/frame.ipynb
+          - gbfa/likelihoods.ipynb
+          - gbfa/options.ipynb
+          - gbfa/outcome.ipynb
+          - gbfa/prior.ipynb
+          - gbfa/pruning.ipynb
+          - gbfa/published.ipynb
+          - gbfa/quadratic.ipynb
+          - gbfa/regression.ipynb
+          - gbfa/sample_pass.ipynb
+          - gbfa/sites.ipynb
+          - gbfa/slab.ipynb
+          - gbfa/state.ipynb
+          - gbfa/summary.ipynb
+          - gbfa/tempering.ipynb
+          - gbfa/turn.ipynb
+          - gbfa/variational.ipynb
       - section: "Functional systems"
         contents:
+          - systems/simulate.ipynb
           - systems/basis.ipynb
           - systems/design.ipynb
           - systems/whitening.ipynb
@@ -41,7 +92,11 @@ website:
           - systems/merge.ipynb
           - systems/steps.ipynb
           - systems/loop.ipynb
+          - systems/estimator.ipynb
           - systems/consistency.ipynb
+          - systems/offset.ipynb
+          - systems/results.ipynb
+          - systems/timing.ipynb
       - section: "Reading and writing"
         contents:
           - io/delimited.ipynb
@@ -51,10 +106,35 @@ website:
           - io/covariates.ipynb
           - io/gene_sets.ipynb
           - io/graphs.ipynb
+          - io/mofa.ipynb
+          - io/events.ipynb
+          - io/confounds.ipynb
+          - io/images.ipynb
+          - io/subjects.ipynb
+          - io/bids.ipynb
           - datasets.ipynb
+          - io/maps.ipynb
+          - io/sidecars.ipynb
       - section: "Pictures and reports"
         contents:
           - show/style.ipynb
+          - show/axes.ipynb
+          - show/gbfa.ipynb
+          - show/network.ipynb
+          - show/systems.ipynb
+          - show/summary.ipynb
+          - show/page.ipynb
+          - show/gbfa_report.ipynb
+          - show/presentable.ipynb
+          - show/systems_report.ipynb
+      - section: "The command line"
+        contents:
+          - cli/main.ipynb
+          - cli/results.ipynb
+          - cli/gbfa.ipynb
+          - cli/systems.ipynb
+          - cli/demo.ipynb
+          - cli/console.ipynb
       - section: "Core"
         contents:
           - api.ipynb
@@ -66,3 +146,4 @@ website:
           - core/files.ipynb
           - core/encoding.ipynb
           - core/saving.ipynb
+          - core/symmetric.ipynb

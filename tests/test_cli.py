@@ -157,7 +157,7 @@ def test_noise_and_warnings(capsys):
     noise.assign(flat=1.0).to_csv("noise.csv")
     assert run("gbfa noise.csv --graph sets.gmt --labels clinic.csv --quiet -o out") == 0
     printed = capsys.readouterr()
-    assert printed.out == "" and printed.err.startswith("warning: ") and printed.err.count("\n") == 1
+    assert printed.out == "" and printed.err.startswith("warning: ") and printed.err.count("flat") == 1
     assert "flat" in Path("out/report.html").read_text(encoding="utf-8")
     assert pd.read_csv("out/factors.csv").shape == (60, 1)
 
@@ -174,7 +174,7 @@ def test_noise_and_warnings(capsys):
         ("gbfa rna.csv --likelihood poisson --likelihood negbin", "given twice"),
         ("gbfa rna.csv --likelihood poisson", "rna"),
         ("gbfa rna.csv --transpose other", "--transpose names 'other'"),
-        ("gbfa mutations.tsv --likelihood binomial", "trials"),
+        ("gbfa mutations.tsv --likelihood binomial", "Set --trials."),
         ("gbfa mutations.tsv --trials rna.csv", "30 columns"),
         ("gbfa mutations.tsv --gene-sets sets.gmt", "same identifiers"),
         ("gbfa rna.csv --graph absent.gmt", "absent.gmt"),

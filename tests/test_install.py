@@ -17,14 +17,30 @@ def call(*command, **options):
 
 
 @pytest.fixture
-def source(tmp_path):
-    """A copy of what a build reads, so that the checkout gets no build products."""
+def source(tmp_path, monkeypatch):
+    """A copy of what a build reads, so that the checkout gets no build products or commits."""
+    for name in [name for name in os.environ if name.startswith("GIT_")]:  # a hook's point at the checkout
+        monkeypatch.delenv(name)
     shutil.copytree(
         ROOT / "factor_nb", tmp_path / "source/factor_nb", ignore=shutil.ignore_patterns("__pycache__")
     )
-    for file in filter(os.path.isfile, ROOT.iterdir()):
-        shutil.copy(file, tmp_path / "source")
+    for name in (
+        "pyproject.toml",
+        "setup.py",
+        "settings.ini",
+        "MANIFEST.in",
+        "README.md",
+        "LICENSE",
+        "CHANGELOG.md",
+    ):
+        shutil.copy(ROOT / name, tmp_path / "source")
     return tmp_path / "source"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Both installs go to one place in turn, so that the second can use the kernels of the first."""
+    return tmp_path_factory.mktemp("home")
 
 
 def from_wheel(source):
@@ -40,13 +56,13 @@ def from_git(source):
 
 
 @pytest.mark.parametrize("package", [from_wheel, from_git])
-def test_the_installed_package_runs_the_demo(package, source, tmp_path):
-    site = tmp_path / "site"
+def test_the_installed_package_runs_the_demo(package, source, home, tmp_path):
+    shutil.rmtree(site := home / "site", ignore_errors=True)
     call(
         sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--target", site, package(source)
     )
     shutil.rmtree(source)
-    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(home)}}
     assert str(site) in call(sys.executable, "-c", "import factor_nb; print(factor_nb.__file__)", **outside)
     assert "numba" in next(site.glob("*.dist-info/METADATA")).read_text(encoding="utf-8")
 

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['tell', 'noted_warnings', 'named_value', 'named_values']
 
-# %% ../../nbs/cli/console.ipynb #e0757744
+# %% ../../nbs/cli/console.ipynb #34debb44
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-# %% ../../nbs/cli/console.ipynb #9525849f
+# %% ../../nbs/cli/console.ipynb #6495ffb4
 def tell(text: str, stream: TextIO | None = None) -> None:
     "Print text that may hold users' names."
     stream = stream or sys.stdout
@@ -23,14 +23,14 @@ def tell(text: str, stream: TextIO | None = None) -> None:
 
 
 @contextmanager
-def noted_warnings() -> Iterator[list[str]]:
+def noted_warnings(reword: Callable[[str], str]) -> Iterator[list[str]]:
     "Print each warning as one line, once, and keep it in the list that this yields."
     notes: list[str] = []
 
     def note(message: Warning | str, *_: Any) -> None:
-        if str(message) not in notes:
-            notes.append(str(message))
-            tell(f"warning: {message}", sys.stderr)
+        if (text := reword(str(message))) not in notes:
+            notes.append(text)
+            tell(f"warning: {text}", sys.stderr)
 
     with warnings.catch_warnings():
         warnings.showwarning = note  # type: ignore[assignment]

@@ -133,7 +133,7 @@ def write_results(
     write_report(model, folder / "report.html", labels, clusters, enrichment, fdr, notes)
     return found
 
-# %% ../../nbs/cli/gbfa.ipynb #d12e9f81
+# %% ../../nbs/cli/gbfa.ipynb #eae434be
 _BY_VIEW: dict[str, Callable[[str], Any]] = {
     "likelihood": str,
     "layer": str,
@@ -167,9 +167,9 @@ def run(arguments: Namespace, notes: list[str]) -> None:
 
         views = as_views(tables, settings.get("layer"))
         samples = join_samples(views).names
-        if given.get("clusters", 1) > len(samples):
+        if given.get("n_clusters", 1) > len(samples):
             raise ValueError(
-                f"--clusters is {arguments.clusters}, but there are only {len(samples)} samples."
+                f"--clusters is {arguments.n_clusters}, but there are only {len(samples)} samples."
             )
         labels = _columns(arguments, "labels", "label")
         labels = None if labels is None else sample_labels(samples, labels)
@@ -183,5 +183,5 @@ def run(arguments: Namespace, notes: list[str]) -> None:
         say(arguments, model.summary())
         say(
             arguments,
-            write_results(model, folder, labels, gene_sets, notes, given.get("clusters"), arguments.fdr),
+            write_results(model, folder, labels, gene_sets, notes, given.get("n_clusters"), arguments.fdr),
         )

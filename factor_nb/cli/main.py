@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = ['parser', 'main']
 
-# %% ../../nbs/cli/main.ipynb #ee6ba43a
+# %% ../../nbs/cli/main.ipynb #f5745f93
+import re
 import signal
 import sys
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
 import factor_nb
 from .console import noted_warnings, tell
 
-# %% ../../nbs/cli/main.ipynb #ca6a3c7c
+# %% ../../nbs/cli/main.ipynb #a5dcd5ca
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         tell(f"{self.prog}: error: {message}. See {self.prog} --help.", sys.stderr)
@@ -35,6 +37,15 @@ def _share(text: str) -> float:
     return float(text)
 
 
+def _in_options(parser: ArgumentParser, message: str) -> str:
+    "A message of the library, with the settings that it mentions spelled as this command's options."
+    for action in parser._actions:
+        if action.option_strings:
+            name = f"{action.dest}=?" if "_" in action.dest else f"{action.dest}(=|(?= option))"
+            message = re.sub(rf"(?<!\S){name}(?=[.,;]?(\s|$))", action.option_strings[-1], message)
+    return message
+
+
 def _command(commands: Any, name: str, summary: str, example: str, out: str | None = None) -> ArgumentParser:
     parser = commands.add_parser(
         name,
@@ -44,6 +55,7 @@ def _command(commands: Any, name: str, summary: str, example: str, out: str | No
         argument_default=SUPPRESS,
         allow_abbrev=False,
     )
+    parser.set_defaults(reword=partial(_in_options, parser))
     add = parser.add_argument
     default = f" (default: {out})" if out else ""
     add("-o", "--out", metavar="FOLDER", required=not out, default=out, help=f"where the results go{default}")
@@ -79,7 +91,7 @@ def _fit_options(parser: ArgumentParser, default: str, published: str) -> Any:
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster whose scheduler is here")
     return add
 
-# %% ../../nbs/cli/main.ipynb #26862bae
+# %% ../../nbs/cli/main.ipynb #e5f63514
 def _add_gbfa(commands: Any) -> None:
     example = "rna.csv mutations.tsv --graph reactome.gmt --out results/"
     parser = _command(commands, "gbfa", "find sparse factors in multi-omics tables", example)
@@ -167,7 +179,13 @@ def _add_gbfa(commands: Any) -> None:
         metavar="FILE",
         help="a .gmt file to test for enrichment (default: --graph, if it is one)",
     )
-    add("--clusters", type=_count, metavar="N", help="the number of subtypes (default: chosen from the data)")
+    add(
+        "--clusters",
+        dest="n_clusters",
+        type=_count,
+        metavar="N",
+        help="the number of subtypes (default: chosen from the data)",
+    )
     add(
         "--fdr",
         type=_share,
@@ -270,7 +288,7 @@ def parser() -> ArgumentParser:
     )
     return top
 
-# %% ../../nbs/cli/main.ipynb #05a23096
+# %% ../../nbs/cli/main.ipynb #22dfc208
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
@@ -288,7 +306,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command = import_module(f"factor_nb.cli.{arguments.command}")
-        with noted_warnings() as notes:
+        with noted_warnings(arguments.reword) as notes:
             command.run(arguments, notes)
     except KeyboardInterrupt:
         tell("factor-nb: interrupted.", sys.stderr)
@@ -296,7 +314,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if arguments.traceback:
             raise
-        tell(f"factor-nb: error: {_explain(error)}", sys.stderr)
+        tell(f"factor-nb: error: {arguments.reword(_explain(error))}", sys.stderr)
         return 1
     finally:
         signal.signal(signal.SIGTERM, previous)

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['RECORD', 'write_csv', 'earlier_run', 'results_folder', 'say', 'options_for', 'dask_client']
 
-# %% ../../nbs/cli/results.ipynb #da2590cb
+# %% ../../nbs/cli/results.ipynb #d0453a17
 import csv
+import errno
 import hashlib
 import inspect
 import json
@@ -50,7 +51,7 @@ def write_csv(table: pd.DataFrame | pd.Series, path: Path, index: str | list[str
     encoding = "utf-8" if "".join(map(str, texts)).isascii() else "utf-8-sig"
     table.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC, encoding=encoding)
 
-# %% ../../nbs/cli/results.ipynb #0e423498
+# %% ../../nbs/cli/results.ipynb #f69f062d
 RECORD = "run.json"
 
 
@@ -68,6 +69,19 @@ def earlier_run(folder: Path) -> tuple[str | None, dict[str, bool]]:
         return record["command"][0], {name: _hash(folder / name) == left[name] for name in inside}
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None, {}  # no record, or somebody else's file of that name
+
+
+@contextmanager
+def _naming_a_full_disk(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(
+            f"Nothing was written to {folder}: {os.strerror(error.errno)}. "
+            "Make room, or choose another --out."
+        ) from error
 
 
 @contextmanager
@@ -91,7 +105,7 @@ def results_folder(
             f"{clashes[0]} exists. Choose another --out, or add --overwrite to replace the results."
         )
 
-    with atomic_folder(out, arguments.overwrite, obsolete) as staged:
+    with _naming_a_full_disk(out), atomic_folder(out, arguments.overwrite, obsolete) as staged:
         yield staged
         written = sorted(file for file in staged.rglob("*") if file.is_file())
         files = {file.relative_to(staged).as_posix(): _hash(file) for file in written}

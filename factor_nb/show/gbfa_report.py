@@ -29,7 +29,7 @@ from .network import plot_network
 from .page import paragraph, plot, settings_table, table, verbatim, write_page
 from .summary import counted
 
-# %% ../../nbs/show/gbfa_report.ipynb #eefd4b77
+# %% ../../nbs/show/gbfa_report.ipynb #e1df035b
 MOST_LABELS, MOST_FACTORS = 6, 20
 
 
@@ -53,7 +53,7 @@ def _samples(model: Any, labels: pd.DataFrame, clusters: pd.Series) -> list[str]
     pieces = [paragraph(found if clusters.nunique() > 1 else "The samples show no clear clusters.")]
     fits = [_association(model.factors_, label).nlargest(2) for _, label in labels.items()]
     shown = [labels.iloc[:, k] for k in range(min(len(fits), MOST_LABELS))]
-    for label in [clusters, *shown]:
+    for label in [clusters, *shown] if clusters.nunique() > 1 or not shown else shown:
         best = sorted(
             _association(model.factors_, label).nlargest(2).index, key=model.factors_.columns.get_loc
         )

@@ -29,7 +29,7 @@ def _strongest_joined(graph: Any, top: int) -> Array:
         ends = ends[: np.sort(first_seen)[top] // 2]
     return np.unique(ends)
 
-# %% ../../nbs/show/network.ipynb #44a4e726
+# %% ../../nbs/show/network.ipynb #90bfd1c2
 def _layout(graph: Any) -> Array:
     wanted = np.minimum(shortest_path(graph, unweighted=True), 4) ** 0.7
     weights = np.divide(1, wanted**2, out=np.zeros_like(wanted), where=wanted > 0)
@@ -61,7 +61,7 @@ def plot_network(
     table, graph = table.iloc[nodes], graph[nodes][:, nodes]
     places, loading = _layout(graph), table["loading"].to_numpy()
     ends = np.transpose(sparse.triu(graph, 1).nonzero())
-    ax.add_collection(LineCollection(list(places[ends]), colors="0.8", linewidths=0.7, zorder=0))
+    ax.add_collection(LineCollection(list(places[ends]), colors="0.65", linewidths=0.7, zorder=0))
     area = 25 + 95 * abs(loading) / max(abs(loading).max(), 1e-300)
     for side, marker, colour in [(loading >= 0, "^", COLOURS[1]), (loading < 0, "v", COLOURS[0])]:
         ax.scatter(places[side, 0], places[side, 1], area[side], colour, marker=marker, linewidths=0)
@@ -70,6 +70,7 @@ def plot_network(
         text = short(feature, 16) + (f" ({short(its_view, 20)[:3]})" if several_views else "")
         ax.annotate(text, place, (0, 6), textcoords="offset points", ha="center", size=7, parse_math=False)
     ax.margins(0.1)
-    ax.set_title(f"{name} on the graph (▲ up, ▼ down)")
+    where = "on the graph" if several_views else f"in {short(table.index[0][0], 20)}"
+    ax.set_title(f"{name} {where} (▲ up, ▼ down)", parse_math=False)
     ax.set_axis_off()
     return ax

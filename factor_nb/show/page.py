@@ -86,13 +86,13 @@ def plot(draw: Callable[..., object], caption: str, width: float, height: float)
     encoded = base64.b64encode(_svg(draw, width, height)).decode()
     return f'<img alt="{escape(caption)}" src="data:image/svg+xml;base64,{encoded}">'
 
-# %% ../../nbs/show/page.ipynb #a19f5f2a
+# %% ../../nbs/show/page.ipynb #4316defa
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white; max-width: 68rem;
        margin: 0 auto; padding: 1rem; overflow-wrap: break-word; }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc; }
-nav a { margin-right: 1rem; color: #0072B2; }
+nav a { display: inline-block; margin-right: 1rem; color: #0072B2; }
 p { max-width: 50rem; }
 img { max-width: 100%; vertical-align: top; margin: 0.4rem 0; }
 table { display: block; overflow-x: auto; border-collapse: collapse; font-size: 0.88rem; margin: 0.5rem 0; }
