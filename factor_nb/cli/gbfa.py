@@ -91,7 +91,7 @@ def _check_gene_sets(path: str, features: list[pd.Index]) -> None:
             "Use the same identifiers."
         )
 
-# %% ../../nbs/cli/gbfa.ipynb #c35c2ca8
+# %% ../../nbs/cli/gbfa.ipynb #293c840c
 FILES = [
     *(
         f"{name}.csv"
@@ -112,8 +112,15 @@ def write_results(
     fdr: float = 0.05,
 ) -> str:
     "Fill `folder`, and return a line on what followed from the fit."
-    clusters, selected, enrichment = model.cluster(n_clusters), model.select(fdr), None
-    found = f"  {counted(clusters.nunique(), 'cluster')}; {counted(len(selected), 'loading')} selected"
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # one cluster is a result here
+        clusters = model.cluster(n_clusters)
+    selected, enrichment = model.select(fdr), None
+    found = (
+        f"  {clusters.nunique()} clusters"
+        if clusters.any()
+        else "  no clear clusters (--clusters N cuts anyway)"
+    )
+    found += f"; {counted(len(selected), 'loading')} selected"
     if gene_sets is not None:
         try:
             enrichment = model.enrichment(gene_sets)
