@@ -5,11 +5,11 @@ website:
         href: index.ipynb
       - section: "Guide"
         contents:
+          - guide/fmri_data.ipynb
           - guide/command_line.ipynb
           - guide/saving.ipynb
           - guide/from_nilearn.ipynb
           - guide/reference.qmd
-          - guide/fmri_data.ipynb
       - section: "Primers"
         contents:
           - primers/variational.ipynb
@@ -21,55 +21,56 @@ website:
         contents:
           - gbfa/model.ipynb
           - gbfa/toy.ipynb
-          - gbfa/simulate.ipynb
+          - gbfa/quadratic.ipynb
           - gbfa/gaussian.ipynb
           - gbfa/polya_gamma.ipynb
           - gbfa/poisson.ipynb
           - gbfa/indicators.ipynb
           - gbfa/factors.ipynb
+          - gbfa/factors_poisson.ipynb
+          - gbfa/regression.ipynb
           - gbfa/lasso.ipynb
           - gbfa/proximal.ipynb
           - gbfa/start.ipynb
           - gbfa/objective.ipynb
+          - gbfa/published.ipynb
+          - gbfa/loadings.ipynb
+          - gbfa/slab.ipynb
+          - gbfa/field.ipynb
+          - gbfa/prior.ipynb
           - gbfa/curvature.ipynb
           - gbfa/dispersion.ipynb
-          - gbfa/loadings.ipynb
-          - gbfa/field.ipynb
-          - gbfa/data.ipynb
+          - gbfa/tempering.ipynb
+          - gbfa/pruning.ipynb
+          - gbfa/frame.ipynb
+          - gbfa/turn.ipynb
+          - gbfa/variational.ipynb
           - gbfa/loop.ipynb
           - gbfa/predict.ipynb
+          - gbfa/summary.ipynb
+          - gbfa/cluster.ipynb
+          - gbfa/select.ipynb
+          - gbfa/enrichment.ipynb
+          - gbfa/simulate.ipynb
+          - gbfa/likelihoods.ipynb
+          - gbfa/data.ipynb
+          - gbfa/sites.ipynb
+          - gbfa/sample_pass.ipynb
+          - gbfa/state.ipynb
+          - gbfa/outcome.ipynb
+          - gbfa/options.ipynb
           - gbfa/census.ipynb
           - gbfa/auto_likelihood.ipynb
           - gbfa/size_factors.ipynb
           - gbfa/study.ipynb
           - gbfa/results.ipynb
           - gbfa/estimator.ipynb
-          - gbfa/cluster.ipynb
-          - gbfa/select.ipynb
-          - gbfa/enrichment.ipynb
-          - gbfa/factors_poisson.ipynb
-          - gbfa/frame.ipynb
-          - gbfa/likelihoods.ipynb
-          - gbfa/options.ipynb
-          - gbfa/outcome.ipynb
-          - gbfa/prior.ipynb
-          - gbfa/pruning.ipynb
-          - gbfa/published.ipynb
-          - gbfa/quadratic.ipynb
-          - gbfa/regression.ipynb
-          - gbfa/sample_pass.ipynb
-          - gbfa/sites.ipynb
-          - gbfa/slab.ipynb
-          - gbfa/state.ipynb
-          - gbfa/summary.ipynb
-          - gbfa/tempering.ipynb
-          - gbfa/turn.ipynb
-          - gbfa/variational.ipynb
       - section: "Functional systems"
         contents:
           - systems/simulate.ipynb
           - systems/basis.ipynb
           - systems/design.ipynb
+          - systems/timing.ipynb
           - systems/whitening.ipynb
           - systems/statistics.ipynb
           - systems/recording.ipynb
@@ -88,15 +89,14 @@ website:
           - systems/start.ipynb
           - systems/joint.ipynb
           - systems/silent.ipynb
+          - systems/offset.ipynb
           - systems/lattice.ipynb
           - systems/merge.ipynb
           - systems/steps.ipynb
           - systems/loop.ipynb
+          - systems/results.ipynb
           - systems/estimator.ipynb
           - systems/consistency.ipynb
-          - systems/offset.ipynb
-          - systems/results.ipynb
-          - systems/timing.ipynb
       - section: "Reading and writing"
         contents:
           - io/delimited.ipynb
@@ -109,12 +109,12 @@ website:
           - io/mofa.ipynb
           - io/events.ipynb
           - io/confounds.ipynb
+          - io/sidecars.ipynb
           - io/images.ipynb
           - io/subjects.ipynb
           - io/bids.ipynb
-          - datasets.ipynb
           - io/maps.ipynb
-          - io/sidecars.ipynb
+          - datasets.ipynb
       - section: "Pictures and reports"
         contents:
           - show/style.ipynb
@@ -123,27 +123,27 @@ website:
           - show/network.ipynb
           - show/systems.ipynb
           - show/summary.ipynb
+          - show/presentable.ipynb
           - show/page.ipynb
           - show/gbfa_report.ipynb
-          - show/presentable.ipynb
           - show/systems_report.ipynb
       - section: "The command line"
         contents:
           - cli/main.ipynb
+          - cli/console.ipynb
           - cli/results.ipynb
           - cli/gbfa.ipynb
           - cli/systems.ipynb
           - cli/demo.ipynb
-          - cli/console.ipynb
       - section: "Core"
         contents:
           - api.ipynb
           - core/kernel.ipynb
           - core/scalar.ipynb
+          - core/symmetric.ipynb
           - core/blocks.ipynb
           - core/progress.ipynb
           - core/limits.ipynb
           - core/files.ipynb
           - core/encoding.ipynb
           - core/saving.ipynb
-          - core/symmetric.ipynb
