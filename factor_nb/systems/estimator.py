@@ -35,7 +35,7 @@ from .results import Maps, assign
 from .state import Model, read_subject
 from .timing import IMPLAUSIBLE_SHIFT
 
-# %% ../../nbs/systems/estimator.ipynb #826d7819
+# %% ../../nbs/systems/estimator.ipynb #2f43d16f
 METHODS = ("structured", "mean-field")
 MOST_SYSTEMS, MOST_LEVELS = 500, 9
 
@@ -127,7 +127,7 @@ class FunctionalSystems(Presentable):
         method: str = "structured",  # or "mean-field", the published rules
         levels: Sequence[float] = (-1, 0, 1),  # the values of an activation; (0, 1) as published
         max_iter: int = 300,
-        tol: float = 1e-3,  # stop once this share of the voxels, or less, changes system in an iteration
+        tol: float = 3e-3,  # stop once this share of the voxels, or less, changes system in an iteration
         n_jobs: int | None = -1,  # threads, each working on one subject at a time
         random_state: Any = 0,
         verbose: bool = True,  # show a progress bar for long fits, on a terminal or in Jupyter

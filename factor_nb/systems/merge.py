@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.kernel import Array
 
-# %% ../../nbs/systems/merge.ipynb #722b6fed
+# %% ../../nbs/systems/merge.ipynb #0ee27824
 def candidate_pairs(profiles: Array) -> Array:
     "Each system with its two nearest others, by the Hellinger distance between profiles: pairs × 2."
     root = np.sqrt(profiles).reshape(len(profiles), -1)
@@ -49,10 +49,9 @@ def system_cost(n_parameters: int, n_observations: Array) -> Array:
 def choose_merges(pairs: Array, gains: Array, n_labels: int) -> Array:
     "Where each label goes: the best pairs with a positive gain are merged, none of them sharing a label."
     target, busy = np.arange(n_labels), np.zeros(n_labels, bool)
-    for best in np.argsort(-gains)[: np.sum(gains > 0)]:
-        if not busy[pairs[best]].any():
-            target[pairs[best, 1]] = pairs[best, 0]
-            busy[pairs[best]] = True
+    for pair in pairs[np.argsort(-gains)[: np.sum(gains > 0)]]:
+        if not busy[pair].any():
+            target[pair[1]], busy[pair] = pair[0], True
     return target
 
 

@@ -17,7 +17,7 @@ from scipy.special import fdtrc
 from ..core.kernel import Array
 from .activations import Levels
 
-# %% ../../nbs/systems/start.ipynb #24599bdb
+# %% ../../nbs/systems/start.ipynb #f3f34ca3
 class Regression(NamedTuple):
     "Each voxel's own linear model."
 
@@ -102,7 +102,7 @@ def k_means(
 
     rng, wanted = np.random.default_rng(seed), 1
     centres, sizes = lloyd(np.zeros((1, n_conditions)))
-    while wanted < 1.5 * n_clusters:
+    while wanted < min(3 * n_clusters, n_clusters + 30):
         wanted += (wanted + 1) // 2
         loosest = np.argsort(sizes * (np.sum(centres**2, axis=1) - 1))[: wanted - len(centres)]
         nudge = rng.normal(size=(len(loosest), n_conditions)) / 100

@@ -1,0 +1,208 @@
+"""How well FunctionalSystems does, beside its targets and its peers.
+
+    python benchmarks/systems.py [--seeds 0 1 2] [scenarios published silent noise ...]
+
+It needs the shared folder of yardsticks and real studies (FACTOR_NB_SHARED, by default ../shared) and
+nilearn. Every fit has the default settings, but for what a heading names.
+"""
+
+import argparse
+import os
+import sys
+import warnings
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
+from factor_nb import FunctionalSystems, Run, Subject, read_bids
+from factor_nb.systems.basis import smooth_basis
+from factor_nb.systems.design import nuisance, regressors
+from factor_nb.systems.simulate import simulate_fmri
+
+SHARED = Path(os.environ.get("FACTOR_NB_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+def yardstick(name):
+    sys.path += [str(SHARED / "yardstick"), str(SHARED / "sketches")]
+    return import_module(name)
+
+
+def scenario(name, seed, **sizes):
+    """A yardstick study, its subjects, and the true labels of all their voxels."""
+    study = yardstick("fmri_scenarios").simulate(name, seed, **sizes)
+    subjects = [Subject([Run(each.bold, each.events, study.tr)]) for each in study.subjects]
+    return study, subjects, np.concatenate([each.labels for each in study.subjects])
+
+
+def index(truth, model):
+    return adjusted_rand_score(truth, np.concatenate(model.labels_))
+
+
+def worst_response(model, curves):
+    """The lowest correlation between a subject's fitted response and its true one (a Series over seconds)."""
+    pairs = zip(model.hrf_, curves)
+    return min(np.corrcoef(np.interp(true.index, ours.index, ours), true)[0, 1] for ours, true in pairs)
+
+
+def reference_index(study, truth, **options):
+    """The index of the plain NumPy reference, which is told the true form of the drift."""
+    reference, data = yardstick("systems_sketch"), []
+    for each in study.subjects:
+        sticks = np.zeros((len(each.bold), study.profiles.shape[1]))
+        sticks[(each.events.onset / study.tr).astype(int), each.events.trial_type.str[1:].astype(int)] = 1
+        drift = np.vander(np.linspace(-1, 1, len(sticks)), 4)
+        data.append(reference.from_series(each.bold, sticks, drift, study.tr))
+    return adjusted_rand_score(truth, reference.fit(data, **options).labels)
+
+
+def localizer_subjects():
+    with warnings.catch_warnings(action="ignore"):  # its headers state the wrong TR
+        folder = SHARED / "data/fmri/pyhrf_localizer"
+        return read_bids(folder, mask={name: folder / f"{name}_mask.nii.gz" for name in ("sub-01", "sub-02")})
+
+
+def own_effects(subject):
+    """Conditions x voxels: least squares on the first run under the canonical response."""
+    series, basis = subject.read_run(0), smooth_basis()
+    design = np.hstack([regressors(series, subject.conditions, basis) @ basis.mean, nuisance(series)])
+    effects = np.linalg.lstsq(design, series.bold.astype(float))[0]
+    return pd.DataFrame(effects[: len(subject.conditions)], subject.conditions)
+
+
+def audio_less_video(table):
+    """From a table with a column for each of the localizer's conditions."""
+    return table.filter(like="audio").mean(axis=1) - table.filter(like="video").mean(axis=1)
+
+
+def cerebellum_halves(seed):
+    """The two halves' responses, and each half as subjects."""
+    halves, conditions, voxels = yardstick("fmri_real").load(seed=seed)
+    return halves, [[Subject.from_betas(b, conditions, v) for b, v in zip(half, voxels)] for half in halves]
+
+
+def scenarios(seeds):
+    """Targets: index within 0.01 of the reference; 8 systems in 90% of runs; every response 0.98."""
+    for name in yardstick("fmri_scenarios").SCENARIOS:
+        for seed in seeds:
+            study, subjects, truth = scenario(name, seed)
+            model = FunctionalSystems().fit(subjects)
+            curves = [pd.Series(each.hrf, np.arange(len(each.hrf)) * study.tr) for each in study.subjects]
+            yield (
+                name,
+                {
+                    "index": index(truth, model),
+                    "reference": reference_index(study, truth),
+                    "nilearn": yardstick("nilearn_peer").score(study)[0],
+                    "true count": model.n_systems_ == len(study.profiles),
+                    "worst response": worst_response(model, curves),
+                },
+            )
+
+
+def published(seeds):
+    """method="mean-field", levels=(0, 1). Target: index within 0.02 of the reference."""
+    for name in ("weak", "typical", "strong"):
+        for seed in seeds:
+            study, subjects, truth = scenario(name, seed)
+            model = FunctionalSystems(method="mean-field", levels=(0, 1)).fit(subjects)
+            theirs = reference_index(study, truth, joint=False, levels=(0, 1), alpha=50)
+            yield name, {"index": index(truth, model), "reference": theirs, "systems": model.n_systems_}
+
+
+def designs(seeds):
+    """Onsets between scans, in runs of unequal length. Targets: the true count; every response 0.98."""
+    for name, duration, scans in (("impulses", 0, (200, 160)), ("blocks", 16, (300, 260, 200))):
+        for seed in seeds:
+            study = simulate_fmri(scans=scans, duration=duration, seed=seed)
+            model = FunctionalSystems().fit(study.subjects)
+            yield (
+                name,
+                {
+                    "index": index(np.concatenate(study.labels), model),
+                    "true count": model.n_systems_ == len(study.profiles),
+                    "worst response": worst_response(model, study.hrf),
+                },
+            )
+
+
+def silent(seeds):
+    """Half the voxels respond to nothing. Targets: at most 0.05 of them get a system; index 0.85."""
+    for seed in seeds:
+        _, subjects, truth = scenario("typical", seed, silent=0.5)
+        model = FunctionalSystems().fit(subjects)
+        labelled = np.concatenate(model.labels_) >= 0
+        yield (
+            "typical",
+            {
+                "silent labelled": labelled[truth < 0].mean(),
+                "responsive missed": 1 - labelled[truth >= 0].mean(),
+                "index": index(truth, model),
+            },
+        )
+
+
+def noise(seeds):
+    """Pure noise. Targets: no selective system, and no small p-value."""
+    for name in ("typical", "autocorrelated"):
+        for seed in seeds:
+            model = FunctionalSystems().fit(scenario(name, seed, silent=1.0)[1])
+            yield name, {"systems": model.n_systems_, "p < 0.05": (model.consistency().p_value < 0.05).sum()}
+
+
+def localizer(seeds):
+    """Target: 0.95 of the second recording's auditory voxels have audio above video in their own GLM."""
+    subjects = localizer_subjects()
+    prefers_audio = audio_less_video(own_effects(subjects[1]).T) > 0
+    for seed in seeds:
+        model = FunctionalSystems(random_state=seed).fit(subjects)
+        auditory = model.labels_[1] == audio_less_video(model.profiles_).idxmax()
+        yield (
+            "sub-02",
+            {
+                "auditory voxels": auditory.sum(),
+                "audio above video": prefers_audio[auditory].mean(),
+                "peak (s)": model.hrf_[1].idxmax(),
+            },
+        )
+
+
+def cerebellum(seeds):
+    """max_systems=10. Targets: cosine 0.31 (aim 0.33), stability 0.16 (aim 0.20), by_subject at most 0.23."""
+    real = yardstick("fmri_real")
+    for seed in seeds:
+        halves, studies = cerebellum_halves(seed)
+        fits = [FunctionalSystems(10, random_state=seed).fit(subjects) for subjects in studies]
+        yield "ours", real.split_half(halves, [np.concatenate(model.labels_) for model in fits])
+        yield "k-means", real.split_half(halves, [real.spherical_kmeans(half, 10) for half in halves])
+
+
+def counts(seeds):
+    """Systems found. Target: max_systems of 30 and of 60 give counts within a quarter of each other."""
+    for seed in seeds:
+        for name, subjects in (
+            ("localizer", localizer_subjects()),
+            ("cerebellum", cerebellum_halves(0)[1][0]),
+        ):
+            fits = {most: FunctionalSystems(most, random_state=seed).fit(subjects) for most in (30, 60)}
+            yield f"{name}, seed {seed}", {f"of {most}": model.n_systems_ for most, model in fits.items()}
+
+
+PARTS = {f.__name__: f for f in (scenarios, published, designs, silent, noise, localizer, cerebellum, counts)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        names, rows = zip(*PARTS[part](arguments.seeds))
+        means = pd.DataFrame(rows, names).groupby(level=0, sort=False).mean()
+        print(f"\n{part}: {PARTS[part].__doc__}\n{means.round(3).to_string()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
