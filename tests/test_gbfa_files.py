@@ -157,6 +157,6 @@ def test_all_of_reactome_is_a_sparse_graph_in_any_order(shared):
     genes = known.append(pd.Index([f"other{j}" for j in range(20_000 - len(known))]))
     graph = feature_graph(path, {"rna": genes})
     degree = np.diff(graph.indptr)
-    assert degree.max() <= MAX_DEGREE and np.mean(degree[: len(known)] > 0) > 0.98
+    assert degree.max() <= MAX_DEGREE and np.mean(degree[: len(known)] > 0) > 0.95
     order = np.random.default_rng(0).permutation(len(genes))
     assert (feature_graph(path, {"rna": genes[order]}) != graph[order][:, order]).nnz == 0

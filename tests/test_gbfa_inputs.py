@@ -73,6 +73,7 @@ def test_integer_names_are_names():
         ),
         (with_entry(VIEWS["mutations"], 2), {"likelihood": "bernoulli"}, "'g3' is bernoulli, but holds 2"),
         (with_entry(VIEWS["mutations"], 6), {"trials": 5}, "'g3' has 6 successes in 5 trials"),
+        (VIEWS, {"trials": 5}, "more successes than the 5 trials"),
         (COUNTS, {"likelihood": "binomial"}, "Set trials"),
         (COUNTS, {"likelihood": "binomial", "trials": 1e6 + 0.5}, "trials must be whole"),
         (COUNTS, {"dispersion": -1}, "dispersion must be"),

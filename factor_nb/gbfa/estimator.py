@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ['DEFAULTS', 'GBFA']
 
-# %% ../../nbs/gbfa/estimator.ipynb #6d614486
+# %% ../../nbs/gbfa/estimator.ipynb #0934f629
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import TransformerMixin

@@ -94,7 +94,7 @@ def check_parameters(likelihood: Array, trials: Array, dispersion: Array) -> Non
             "dispersion must be 'auto' for the whole view, or a positive number for every feature."
         )
 
-# %% ../../nbs/gbfa/options.ipynb #e97974c5
+# %% ../../nbs/gbfa/options.ipynb #fe908bb2
 def checked_number(name: str, value: Any, least: float, kind: Any = Real) -> Any:
     "`value` as an int or a float, if it is a finite number of that kind and at least `least`."
     if type(value) is bool or not (isinstance(value, kind) and np.isfinite(value) and value >= least):
@@ -103,6 +103,14 @@ def checked_number(name: str, value: Any, least: float, kind: Any = Real) -> Any
             f"{name} must be a {'whole' if kind is Integral else 'finite'} number{bound}, not {value!r}."
         )
     return int(value) if kind is Integral else float(value)
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return checked_number("random_state", random_state, 0, Integral)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    return check_random_state(random_state).randint(2**31 - 1)
 
 
 def loop_settings(given: Mapping[str, Any]) -> Settings:
@@ -119,14 +127,11 @@ def loop_settings(given: Mapping[str, Any]) -> Settings:
         raise ValueError(
             "spike_rate must be larger than slab_rate (which is 1 unless given): the spike is the narrower."
         )
-    seed = given["random_state"]
     return Settings(
         n_factors=checked_number("n_factors", given["n_factors"], 1, Integral),
         method=given["method"],
         max_iter=checked_number("max_iter", given["max_iter"], 1, Integral),
         tol=checked_number("tol", given["tol"], 0),
-        seed=checked_number("random_state", seed, 0, Integral)
-        if isinstance(seed, Integral)
-        else check_random_state(seed).randint(2**31 - 1),
+        seed=_seed(given["random_state"]),
         **priors,
     )

@@ -133,7 +133,7 @@ def _learn_depths(setting: Any, view: View, layout: Layout, census: Census, clie
     centre = float(np.nanmean(logs))
     return GivenDepths(given, centre, float(census.total[counts].sum())), logs - centre
 
-# %% ../../nbs/gbfa/study.ipynb #b1a26215
+# %% ../../nbs/gbfa/study.ipynb #3b9b4f2a
 class _Rows(NamedTuple):
     "One view's data for the samples at hand."
 
@@ -205,6 +205,11 @@ def training_study(
         layouts[name] = layout._replace(depths=depths)
         data[name] = _Rows(
             view.values, census.present, None if depths is None else logs, np.arange(len(features[name]))
+        )
+    chosen = {kind for layout in layouts.values() for kind, _ in layout.groups()}
+    if np.isscalar(trials) and str(likelihood) == "auto" and "negbin" in chosen and "binomial" not in chosen:
+        raise ValueError(
+            f"Every count view has more successes than the {trials!s} trials. Raise trials, or unset it."
         )
     study = _assemble(layouts, data, samples)
     if not study.tables:

@@ -67,9 +67,9 @@ def selector(known: pd.Index, features: pd.Index) -> sparse.csr_array:
         (np.ones(len(found)), (positions[found], found)), shape=(len(known), len(features))
     )
 
-# %% ../../nbs/io/gene_sets.ipynb #71a9a405
-RINGS = 5
-MAX_DEGREE = 20
+# %% ../../nbs/io/gene_sets.ipynb #634107de
+RINGS = 8
+MAX_DEGREE = 12
 
 
 def _hashes(names: pd.Index) -> Array:

@@ -1,0 +1,100 @@
+"""What users do with a fit, on known truth: subtypes, lists of features, pathways."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from factor_nb import GBFA
+from factor_nb.gbfa.cluster import cluster_samples
+from factor_nb.gbfa.simulate import simulate_omics
+
+
+def true_names(model, study):
+    """Each fitted factor's nearest true factor."""
+    return (model.factors_.T @ study.factors).abs().idxmax(axis=1)
+
+
+def selection_counts(model, study):
+    """True and false selections, and the number of true loadings."""
+    chosen, names = model.select(fdr=0.05), true_names(model, study)
+    truth = study.loadings.stack().ne(0)
+    hits = truth.loc[list(zip(chosen.view, chosen.feature, names[chosen.factor]))]
+    return np.array([hits.sum(), (~hits).sum(), truth.sum()])
+
+
+@pytest.mark.parametrize("n_subtypes", [2, 3, 5])
+def test_subtypes_and_their_number_are_found(n_subtypes):
+    study = simulate_omics(n_subtypes=n_subtypes, seed=10 + n_subtypes)
+    model = GBFA().fit(study.views)
+    labels = model.cluster()
+    assert labels.nunique() == n_subtypes and adjusted_rand_score(study.subtypes, labels) > 0.85
+    assert labels.value_counts().sort_index().is_monotonic_decreasing
+    assert [model.cluster(k).nunique() for k in (1, 2, 8)] == [1, 2, 8]
+
+
+def test_a_continuum_is_one_cluster():
+    model = GBFA().fit(simulate_omics(n_subtypes=1, seed=7).views)
+    with pytest.warns(UserWarning, match="one cloud"):
+        assert not model.cluster().any()
+    for wrong in 0, 2.5, 151:
+        with pytest.raises(ValueError, match="n_clusters"):
+            model.cluster(wrong)
+
+
+def test_many_samples_in_any_order():
+    rng = np.random.default_rng(0)
+    truth = rng.choice(3, 20_000, p=[0.7, 0.27, 0.03])
+    factors = rng.normal(size=(20_000, 6)) + 9 * np.eye(6)[truth]
+    spread, order = factors.std(axis=0), rng.permutation(20_000)
+    labels = cluster_samples(factors / spread, spread**2)
+    assert np.mean(labels == truth) > 0.999
+    np.testing.assert_array_equal(cluster_samples(factors[order] / spread, spread**2), labels[order])
+
+
+@pytest.mark.parametrize("study, n_subtypes, least", [("breast_tcga", 3, 0.7), ("scmix_5cl", 5, 0.95)])
+def test_real_subtypes(yardstick, study, n_subtypes, least):
+    views, labels = yardstick("omics_real").load(study)
+    assert adjusted_rand_score(labels, GBFA().fit(views).cluster(n_subtypes)[labels.index]) > least
+
+
+@pytest.mark.parametrize("share", [0.85, 0.6])
+def test_gene_sets_help_as_the_true_graph_does_and_the_rate_holds(share):
+    counts = {"none": 0, "edges": 0, "gene sets": 0}
+    for seed in range(4):
+        study = simulate_omics(n_subtypes=1, share=share, seed=seed)
+        for name, graph in zip(counts, (None, study.graph, study.gene_sets)):
+            counts[name] += selection_counts(GBFA(8, graph=graph).fit(study.views), study)
+    found = {name: true / total for name, (true, _, total) in counts.items()}
+    assert found["gene sets"] > max(found["none"] + 0.03, found["edges"] - 0.02)
+    assert all(false / (true + false) <= 0.10 for true, false, _ in counts.values())
+
+
+def test_stricter_rates_give_shorter_lists():
+    model = GBFA().fit(simulate_omics().views)
+    strict, loose = model.select(0.001), model.select(0.1)
+    assert 0 < len(strict) < len(loose) == len(loose.merge(strict, how="outer"))
+    assert (1 - loose.groupby("factor").inclusion.mean() <= 0.1).all()
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        model.select(5)
+
+
+def test_enrichment_names_the_true_pathways():
+    study = simulate_omics(seed=3)
+    model = GBFA(graph=study.gene_sets).fit(study.views)
+    reported = model.enrichment(study.gene_sets).query("q_value < 0.05")
+    found = set(zip(true_names(model, study)[reported.factor], reported.gene_set))
+    truth = {(factor, pathway) for factor, pathways in study.pathways.items() for pathway in pathways}
+    assert truth <= found and len(found - truth) <= 1
+    with pytest.raises(ValueError, match="same identifiers"):
+        model.enrichment({"mouse": list("abcde")})
+
+
+def test_enrichment_holds_under_shuffled_names_even_when_they_guide_the_fit():
+    study, tables = simulate_omics(n_samples=80), []
+    for seed in range(20):
+        genes = np.random.default_rng(seed).permutation(study.views["rna"].columns)
+        shuffled = dict(enumerate(np.split(genes, 16)))
+        tables.append(GBFA(6, graph=shuffled, graph_strength=0.3).fit(study.views).enrichment(shuffled))
+    assert sum(table.q_value.min() < 0.05 for table in tables) <= 3
+    assert (pd.concat(tables).p_value < 0.01).mean() < 0.015
