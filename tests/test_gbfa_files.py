@@ -80,6 +80,11 @@ def test_unreadable_files_are_refused(tmp_path):
         read_views([saved(tmp_path, TEXT), saved(tmp_path, TEXT, "view.tsv")])
 
 
+def test_empty_cells_trimmed_from_the_ends_of_lines(tmp_path):
+    table = read_table(saved(tmp_path, "id\ta\tb\tc\ns1\t1\ns2\t\t2\ns3\t3\t4\t5\ns4\ns5\t6\t7\t8\n"))
+    np.testing.assert_array_equal(table.fillna(0), [[1, 0, 0], [0, 2, 0], [3, 4, 5], [0, 0, 0], [6, 7, 8]])
+
+
 def test_features_in_rows(tmp_path):
     paths = [saved(tmp_path, CLEAN.T.to_csv(), "turned.csv"), saved(tmp_path, TEXT)]
     for table in read_views(paths, features_in_rows=["turned"]).values():

@@ -108,18 +108,22 @@ def _decimal_mark(body: list[str], separator: str) -> str:
         )
     return other
 
-# %% ../../nbs/io/delimited.ipynb #c3038d2b
+# %% ../../nbs/io/delimited.ipynb #417757ed
 def _refuse_short_rows(file: TextIO, separator: str, width: int, header_line: int) -> None:
     file.seek(0)
-    in_quotes = False
+    short, in_quotes, padded = [], False, False
     for number, line in enumerate(file, 1):
         continued, in_quotes = in_quotes, in_quotes != line.count('"') % 2
-        cells = line.count(separator) + 1
-        if cells < width and number > header_line and not (continued or in_quotes) and line.strip(' \t\n,;"'):
-            raise ValueError(
-                f"line {number} ({line[:30].strip()!r}) has {cells} of {width} cells. "
-                "Complete it, with NA for missing values, or delete it."
-            )
+        if number > header_line and not (continued or in_quotes) and line.strip(' \t\n,;"'):
+            padded |= line.endswith(separator + "\n")
+            if (cells := line.count(separator) + 1) < width:
+                short.append((number, line[:30].strip(), cells))
+    if short and (padded or sum(cells > 1 for *_, cells in short) < 2):
+        number, start, cells = short[0]
+        raise ValueError(
+            f"line {number} ({start!r}) has {cells} of {width} cells. "
+            "Complete it, with NA for missing values, or delete it."
+        )
 
 # %% ../../nbs/io/delimited.ipynb #a2927e02
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "#N/A")
