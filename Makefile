@@ -8,26 +8,34 @@ QUARTO := $(CURDIR)/.venv/tools/quarto
 WITH_QUARTO := micromamba run --prefix "$(QUARTO)"
 endif
 
+# anndata holds pandas at version 2, and a plain install gets version 3, so these tests run under both.
+PANDAS_TESTS := $(patsubst %,tests/test_%.py,bids cli encoding fmri_inputs gbfa_files gbfa_inputs saving show)
+
 .PHONY: demo test docs readme bench
 
 demo: .venv/installed
 	$(BIN)/factor-nb demo
 
-test: .venv/installed-dev
+test: .venv/installed-dev .venv/pandas-3
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check --isolated --select F factor_nb
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto --dist worksteal
+	PYTHONPATH="$(CURDIR)/.venv/pandas-3" $(BIN)/pytest -n auto --dist worksteal $(PANDAS_TESTS)
 
 docs: .venv/installed-dev .venv/tools/katex-$(KATEX) $(if $(QUARTO),.venv/tools/quarto)
 	rm -rf _proc
 	$(WITH_QUARTO) $(BIN)/nbdev-docs
 	cp -R .venv/tools/katex-$(KATEX) _docs/katex
+	$(BIN)/python nbs/_tools/drop_widget_scripts.py _docs
 	$(BIN)/python nbs/_tools/check_site.py _docs
 
 readme: .venv/installed-dev
 	$(BIN)/python nbs/_tools/readme.py
+
+.venv/pandas-3: | $(BIN)/python
+	$(BIN)/pip install --quiet --no-deps --target $@ "pandas==3.*"
 
 .venv/tools/quarto: | $(BIN)/python
 	@command -v micromamba >/dev/null || { echo "make docs needs quarto (quarto.org) or micromamba on PATH."; exit 1; }

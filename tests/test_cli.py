@@ -106,7 +106,9 @@ def test_gbfa_equals_the_library(capsys):
         "variance_explained": 0,
     }.items():
         written = pd.read_csv(f"out/{name}.csv", index_col=index)
-        pd.testing.assert_frame_equal(written, getattr(model, f"{name}_"), check_names=False, atol=1e-6)
+        expected = getattr(model, f"{name}_")
+        assert list(written.index) == list(expected.index) and list(written) == list(expected)
+        np.testing.assert_allclose(written, expected, atol=1e-6)
     np.testing.assert_array_equal(pd.read_csv("out/clusters.csv")["cluster"], model.cluster(3))
     assert list(pd.read_csv("out/selected.csv")["feature"]) == list(model.select()["feature"])
     pd.testing.assert_frame_equal(

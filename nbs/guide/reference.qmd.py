@@ -1,7 +1,6 @@
 """---
 title: API reference
 description: Every name that users call, from its signature and docstring
-toc-depth: 3
 ---"""
 
 import inspect
@@ -13,7 +12,7 @@ import factor_nb
 from factor_nb import datasets
 from factor_nb.gbfa.simulate import simulate_omics
 from factor_nb.io.gene_sets import read_gene_sets
-from factor_nb.io.tables import read_annotations, read_views
+from factor_nb.io.tables import read_annotations
 from factor_nb.systems.simulate import simulate_fmri
 
 
@@ -25,11 +24,16 @@ def prose(text):
 def entry(name, thing):
     "A heading, the call, the docstring, the comments on parameters, and a link to the source."
     signature = inspect.signature(thing)
-    kept = [p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name not in ("self", "model")]
+    kept = [
+        p.replace(annotation=p.empty)
+        for p in signature.parameters.values()
+        if p.name not in ("self", "model")
+    ]
     call = f"{name}{inspect.Signature(kept)}"
     if len(call) > 100:
         call = re.sub(r", (?=\w+=|\*)", ",\n    ", call.replace("(", "(\n    ", 1))[:-1] + ",\n)"
-    print(f"### `{name}` {{#{name}}}\n\n```python\n{call}\n```\n\n{prose(inspect.getdoc(thing))}\n")
+    heading = re.sub(r"^[A-Z]\w+(?=\.)|^factor_nb.*\.", "", name)
+    print(f"### `{heading}` {{#{name}}}\n\n```python\n{call}\n```\n\n{prose(inspect.getdoc(thing))}\n")
     comments = docments(inspect.unwrap(thing))
     if rows := [f"| `{p.name}` | {prose(comments[p.name])} |" for p in kept if comments.get(p.name)]:
         print("| Parameter | Meaning |\n|---|---------|", *rows, "", sep="\n")
@@ -50,7 +54,7 @@ def model_entries(kind):
         entry(f"{kind.__name__}.plot.{name}", function)
 
 
-print("Import `GBFA`, `FunctionalSystems`, `Run`, `Subject`, `read_bids` and `load` from `factor_nb`.")
+print("A name that is shown without a module is imported from `factor_nb`.")
 print("Both models also have scikit-learn's `get_params` and `set_params`.\n")
 print("## Sparse factors\n")
 model_entries(factor_nb.GBFA)
@@ -62,7 +66,8 @@ class_entries(factor_nb.Run)
 class_entries(factor_nb.Subject)
 print("## Files\n")
 entry("load", factor_nb.load)
-for function in (read_views, read_annotations, read_gene_sets):
+entry("read_views", factor_nb.read_views)
+for function in (read_annotations, read_gene_sets):
     entry(f"{function.__module__}.{function.__name__}", function)
 print("## Example data\n")
 for function in (datasets.fetch_cll, datasets.fetch_localizer, simulate_omics, simulate_fmri):
