@@ -125,12 +125,8 @@ def test_options_by_view(no_pictures):
     depth[::-1].to_csv("depth.csv")
     anndata.AnnData(VIEWS["counts"] * 0.5, layers={"raw": VIEWS["counts"]}).write_h5ad("cells.h5ad")
     options = "--likelihood negbin --likelihood m=binomial --trials m=trials.csv --dispersion cells=8"
-    assert (
-        run(
-            f"gbfa m=mutations.tsv cells.h5ad --layer cells=raw {options} --size-factors cells=depth.csv -o out"
-        )
-        == 0
-    )
+    cells = "--layer cells=raw --size-factors cells=depth.csv"
+    assert run(f"gbfa m=mutations.tsv cells.h5ad {options} {cells} -o out") == 0
     model = load("out/model.h5")
     assert model.likelihood_ == {"m": "binomial", "cells": "negbin"}
     np.testing.assert_allclose(model.dispersion_["cells"], 8)

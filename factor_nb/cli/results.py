@@ -27,27 +27,27 @@ from .console import tell
 from ..core.files import atomic_folder
 from ..io.annotated import import_extra
 
-# %% ../../nbs/cli/results.ipynb #9e615533
-_FORMULA = re.compile(r"(?![+-]\d*\.?\d+\Z)(\s*[=+\-@＝＋－＠]|[\t\r])")
+# %% ../../nbs/cli/results.ipynb #9ee63b53
+_CELL_START, _NUMBER = r"(?:^|(?<=[;\t\r\n]))", r"[+-]\d*\.?\d+\Z"
+_SIGN = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"  # also in their full-width forms
+_BEFORE_FORMULA = re.compile(rf"{_CELL_START}(?!{_NUMBER})(?=\s*{_SIGN}.)", re.DOTALL)
 
 
 def _inert(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    return _BEFORE_FORMULA.sub("'", value) if isinstance(value, str) else value
 
 
 def write_csv(table: pd.DataFrame | pd.Series, path: Path, index: str | list[str] | None = None) -> None:
     "Write a table. `index` names the first column or columns; None leaves the table's index out."
-    table = pd.DataFrame(table)
-    table = (
-        table.reset_index(drop=True)
-        if index is None
-        else table.reset_index(names=index, allow_duplicates=True)
-    )
-    table.columns, texts = table.columns.map(_inert), [*table.columns]
+    table = pd.DataFrame(table).reset_index(drop=index is None, names=index, allow_duplicates=True)
+    table.columns = table.columns.map(_inert)
+    texts = list(table.columns)
     for position, kind in enumerate(table.dtypes):
         if kind.kind == "O":
-            table.isetitem(position, column := table.iloc[:, position].astype(object).map(_inert))
-            texts += list(column.unique())
+            column = table.iloc[:, position].astype(object)
+            names = column.unique()
+            table.isetitem(position, column.map(dict(zip(names, map(_inert, names)))))
+            texts.extend(names)
     encoding = "utf-8" if "".join(map(str, texts)).isascii() else "utf-8-sig"
     table.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC, encoding=encoding)
 
@@ -116,7 +116,7 @@ def results_folder(
     reports = [str(out / name) for name in files if name.endswith("report.html")]
     say(arguments, f"Wrote {len(files) + 1} files to {out}. Open {' and '.join(reports)} in a browser.")
 
-# %% ../../nbs/cli/results.ipynb #1e03fe2c
+# %% ../../nbs/cli/results.ipynb #f74ee845
 def say(arguments: Namespace, text: str) -> None:
     "Print, unless the user asked for quiet."
     if arguments.verbose:
@@ -137,6 +137,11 @@ def dask_client(arguments: Namespace) -> Any:
     if "scheduler" not in arguments:
         return nullcontext()
     try:
-        return import_extra("distributed", "dask").Client(arguments.scheduler, set_as_default=False)
+        client = import_extra("distributed", "dask").Client(arguments.scheduler, set_as_default=False)
     except OSError:
         raise ValueError(f"No Dask scheduler answers at {arguments.scheduler}. Check its address.") from None
+    if not client.nthreads():
+        warnings.warn(
+            f"The cluster at {arguments.scheduler} has no workers yet. Waiting for one.", stacklevel=1
+        )
+    return client
