@@ -41,6 +41,10 @@ def index(truth, model):
     return adjusted_rand_score(truth, np.concatenate(model.labels_))
 
 
+def true_responses(study):
+    return [pd.Series(each.hrf, np.arange(len(each.hrf)) * study.tr) for each in study.subjects]
+
+
 def worst_response(model, curves):
     """The lowest correlation between a subject's fitted response and its true one (a Series over seconds)."""
     pairs = zip(model.hrf_, curves)
@@ -89,7 +93,6 @@ def scenarios(seeds):
         for seed in seeds:
             study, subjects, truth = scenario(name, seed)
             model = FunctionalSystems().fit(subjects)
-            curves = [pd.Series(each.hrf, np.arange(len(each.hrf)) * study.tr) for each in study.subjects]
             yield (
                 name,
                 {
@@ -97,7 +100,7 @@ def scenarios(seeds):
                     "reference": reference_index(study, truth),
                     "nilearn": yardstick("nilearn_peer").score(study)[0],
                     "true count": model.n_systems_ == len(study.profiles),
-                    "worst response": worst_response(model, curves),
+                    "worst response": worst_response(model, true_responses(study)),
                 },
             )
 

@@ -35,7 +35,7 @@ from .results import Maps, assign
 from .state import Model, read_subject
 from .timing import IMPLAUSIBLE_SHIFT
 
-# %% ../../nbs/systems/estimator.ipynb #2f43d16f
+# %% ../../nbs/systems/estimator.ipynb #2087df6e
 METHODS = ("structured", "mean-field")
 MOST_SYSTEMS, MOST_LEVELS = 500, 9
 
@@ -146,7 +146,12 @@ class FunctionalSystems(Presentable):
             raise ValueError(f"method must be 'structured' or 'mean-field', not {self.method!r}.")
         if not isinstance(self.tol, Real) or not float(self.tol) >= 0:
             raise ValueError(f"tol must be a number, zero or more, not {self.tol!r}.")
-        seed = int(check_random_state(self.random_state).randint(2**31))
+        source = self.random_state
+        seed = int(
+            source.integers(2**31)
+            if isinstance(source, np.random.Generator)
+            else check_random_state(source).randint(2**31 - 1)
+        )
         return Settings(
             _whole("max_systems", self.max_systems, MOST_SYSTEMS),
             _whole("max_iter", self.max_iter),

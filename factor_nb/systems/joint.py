@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['system_evidence', 'sweep_jointly', 'joint_moments']
 
-# %% ../../nbs/systems/joint.ipynb #7f32843b
+# %% ../../nbs/systems/joint.ipynb #26c66078
 import numpy as np
 
 from ..core.kernel import Array, inlined, kernel
 from ..core.scalar import log
-from .activations import Levels, weigh_levels
+from .activations import weigh_levels
+from .levels import Levels
 
 # %% ../../nbs/systems/joint.ipynb #87c8bd80
 @inlined

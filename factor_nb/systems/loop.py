@@ -6,7 +6,7 @@
 __all__ = ['FIRST_TRY', 'Shares', 'first_shares', 'update_shares', 'propose_merges', 'start', 'learn_offsets', 'Settings', 'Fit',
            'iterate', 'fit_systems']
 
-# %% ../../nbs/systems/loop.ipynb #2994dd7d
+# %% ../../nbs/systems/loop.ipynb #48081776
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ from .results import Maps, collect, fit_alone
 from .start import k_means
 from .state import Group, Model, State, read_subject
 from factor_nb.systems.steps import (
-    WARM_UP,
+    JOINT_PASSES,
     Report,
     direction_sums,
     propose_offset,
@@ -39,7 +39,7 @@ from factor_nb.systems.steps import (
 from .sticks import system_weights, update_sticks
 from .tables import Occupancy, table_counts
 
-# %% ../../nbs/systems/loop.ipynb #84ab2102
+# %% ../../nbs/systems/loop.ipynb #2b2fa951
 class Shares(NamedTuple):
     "The top of the hierarchy."
 
@@ -144,7 +144,9 @@ def iterate(
         bound = report.bound - dirichlet_divergence(update_profiles(counts), PRIOR_COUNT)
         strength, slack = update_strength(strength, *report.lattice), settings.tol * report.sizes.sum()
         settled = (
-            iteration > WARM_UP and report.moved <= slack and abs(objective[-1] - objective[-2]) <= 10 * slack
+            iteration > JOINT_PASSES
+            and report.moved <= slack
+            and abs(objective[-1] - objective[-2]) <= 10 * slack
         )
 
         target = np.arange(len(report.sizes))

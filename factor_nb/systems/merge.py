@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.kernel import Array
 
-# %% ../../nbs/systems/merge.ipynb #0ee27824
+# %% ../../nbs/systems/merge.ipynb #55ca9c00
 def candidate_pairs(profiles: Array) -> Array:
     "Each system with its two nearest others, by the Hellinger distance between profiles: pairs × 2."
     root = np.sqrt(profiles).reshape(len(profiles), -1)
@@ -34,10 +34,7 @@ def merge_gains(
     others = np.ones((len(pairs), len(sizes)), mass.dtype)
     np.put_along_axis(others, pairs, 0, axis=1)
     union = united + np.log(sizes[pairs].sum(axis=1), dtype=evidence.dtype)[:, None] - top
-    highest = np.maximum(union, 0)
-    after = highest + np.log(
-        (others @ mass) * np.exp(-np.minimum(highest, 20)) + np.exp(np.maximum(union - highest, -60))
-    )
+    after = np.log(others @ mass + np.exp(union.clip(-60, 60)))
     return after.sum(axis=1, dtype=float) - np.log(mass.sum(axis=0)).sum(dtype=float)
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Maps', 'collect', 'assign', 'fit_alone']
 
-# %% ../../nbs/systems/results.ipynb #c7608261
+# %% ../../nbs/systems/results.ipynb #28e97037
 from functools import partial
 from typing import NamedTuple
 
@@ -14,13 +14,21 @@ import numpy as np
 from ..core.kernel import Array
 from .basis import Basis
 from .offset import OFFSET_PASSES, offsets_matter
+from .recording import projected_patches
 from .silent import CONFIDENCE
 from .start import k_means
 from .state import Group, State
-from .steps import WARM_UP, direction_sums, propose_offset, seat, update_subject
+from factor_nb.systems.steps import (
+    JOINT_PASSES,
+    WARM_UP,
+    direction_sums,
+    propose_offset,
+    seat,
+    update_subject,
+)
 from .timing import apparent_shift
 
-# %% ../../nbs/systems/results.ipynb #0edf5861
+# %% ../../nbs/systems/results.ipynb #c64795f6
 class Maps(NamedTuple):
     "One subject's results, in its own voxel order and units."
 
@@ -50,7 +58,7 @@ def collect(state: State) -> Maps:
         in_place(state.amplitude.mean * scale * state.responds),
         state.basis,
         state.response.mean,
-        apparent_shift(state.recording.patches, state.basis, state.recording.n_scans),
+        apparent_shift(projected_patches(state.recording), state.basis, state.recording.n_scans),
     )
 
 
@@ -74,7 +82,7 @@ def assign(state: State, group: Group, with_offset: bool, max_iter: int, tol: fl
     for iteration in range(max_iter):
         strength = min(group.strength, iteration / 2)  # eased in, as in the fit
         moved = update_subject(state, group._replace(strength=strength)).moved
-        if iteration > WARM_UP and strength == group.strength and moved <= tol * len(state.voxels):
+        if iteration > JOINT_PASSES and strength == group.strength and moved <= tol * len(state.voxels):
             break
     return collect(state).labels
 

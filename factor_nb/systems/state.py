@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BETA_BASIS', 'Model', 'Group', 'Part', 'State', 'read_subject']
 
-# %% ../../nbs/systems/state.ipynb #c19eff3a
+# %% ../../nbs/systems/state.ipynb #732662d3
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -13,18 +13,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.kernel import Array
-from .activations import Levels
 from .amplitude import positive_normal
 from .basis import Basis, scan_basis, smooth_basis
+from .free_energy import normal_divergence
 from .lattice import blur, build_lattice
+from .levels import Levels
 from .noise import Gamma
+from .nuisance import less_nuisance
 from .offset import less_offset
 from .recording import Recording, Source, from_betas, from_runs
 from .response import Response
-from .start import first_amplitudes, regress, unit_columns
+from .start import Regression, first_amplitudes, regress, unit_columns
 from .statistics import Patch, matched_filter, overlaps
 
-# %% ../../nbs/systems/state.ipynb #edb4d689
+# %% ../../nbs/systems/state.ipynb #17e7a078
 class Model(NamedTuple):
     "Which model is fitted."
 
@@ -77,7 +79,10 @@ class State:
     def restart(self, blurred: bool = True) -> None:
         "Set every voxel's unknowns, and their priors, from its own regression."
         levels, n_scans, self.passes = self.model.levels, self.recording.n_scans, 0
-        fits = [regress(part.matched, part.overlap, self.energy[part.span], n_scans) for part in self.parts]
+        if self.recording.nuisance is None:
+            fits = [regress(p.matched, p.overlap, self.energy[p.span], n_scans) for p in self.parts]
+        else:
+            fits = self._regress_with_nuisance(*self.recording.nuisance)
         effects, precision, p_value = (np.concatenate(each, axis=-1) for each in zip(*fits))
         self.responds = (
             np.ones(len(p_value)) if self.model.published else np.where(p_value < 0.01, 0.95, 0.02)
@@ -99,10 +104,24 @@ class State:
             )
             part.variance = np.zeros_like(part.mean)
             part.likelihood = np.empty((len(effects), len(levels), part.mean.shape[1]), np.float32)
-        if self.recording.nuisance is not None:
-            trend, xf = self.recording.nuisance
-            weights = trend - matched_filter(xf, self.response.mean).T @ effects
-            self.nuisance_prior = weights.mean(axis=1, keepdims=True), 1 + weights.var(axis=1, keepdims=True)
+
+    def _regress_with_nuisance(self, trend: Array, xf: Array) -> list[Regression]:
+        "Regress on the conditions and the nuisance together, and start e and its prior from the result."
+        shared, n_scans, fits = matched_filter(xf, self.response.mean).T, self.recording.n_scans, []
+        for part in self.parts:
+            matched, energy = (
+                matched_filter(part.patch.projections, self.response.mean),
+                np.full(len(part.patch.voxels), n_scans),
+            )
+            fits.append(regress(matched, part.overlap - shared.T @ shared, energy, n_scans - len(trend)))
+            gap = shared @ fits[-1].effects
+            part.projections, extra = less_nuisance(part.patch.projections, xf, gap, np.ones_like(gap))
+            self.energy[part.span] = n_scans + extra
+        self.set_response(self.response)
+        weights = trend - shared @ np.hstack([fit.effects for fit in fits])
+        self.nuisance_prior = weights.mean(axis=1, keepdims=True), 1 + weights.var(axis=1, keepdims=True)
+        self.nuisance_divergence = normal_divergence(weights, np.ones(1), self.nuisance_prior).sum(axis=0)
+        return fits
 
     def set_response(self, response: Response) -> None:
         "Take q(h), and bring c and M up to date."

@@ -1,0 +1,87 @@
+"""The figures that FunctionalSystems must reach, on simulated and real studies."""
+
+import sys
+import warnings
+
+import numpy as np
+import pytest
+from conftest import ROOT
+
+from factor_nb import FunctionalSystems, read_bids
+
+sys.path.append(str(ROOT))
+from benchmarks import systems as bench  # noqa: E402
+
+SMALL = {"subjects": 4, "voxels": 1000}
+
+
+def only(rows):
+    return [row for _, row in rows]
+
+
+@pytest.mark.parametrize("name", ["weak", "autocorrelated", "graded"])
+def test_default_matches_the_reference(shared, name):
+    study, subjects, truth = bench.scenario(name, 21, **SMALL)
+    model = FunctionalSystems().fit(subjects)
+    assert model.n_systems_ == 8
+    assert bench.index(truth, model) > bench.reference_index(study, truth) - 0.01
+    assert bench.worst_response(model, bench.true_responses(study)) > 0.98
+
+
+def test_published_rules_match_the_reference(shared):
+    study, subjects, truth = bench.scenario("weak", 22, **SMALL)
+    model = FunctionalSystems(method="mean-field", levels=(0, 1)).fit(subjects)
+    theirs = bench.reference_index(study, truth, joint=False, levels=(0, 1), alpha=50)
+    assert bench.index(truth, model) > theirs - 0.02
+
+
+def test_impulses_between_scans_and_blocks_in_unequal_runs():
+    for row in only(bench.designs([23])):
+        assert row["true count"] and row["worst response"] > 0.98 and row["index"] > 0.75
+
+
+def test_silent_voxels_get_no_system(shared):
+    for row in only(bench.silent([24, 25])):
+        assert row["silent labelled"] <= 0.05 and row["index"] >= 0.85
+
+
+def test_noise_has_no_system(shared):
+    assert [row["systems"] for row in only(bench.noise([26]))] == [0, 0]
+
+
+@pytest.mark.parametrize("settings", [{}, {"method": "mean-field", "levels": (0, 1)}])
+def test_localizer_has_auditory_and_visual_systems(shared, settings):
+    model = FunctionalSystems(**settings).fit(bench.localizer_subjects())
+    contrast = bench.audio_less_video(model.profiles_)
+    auditory = model.profiles_.loc[contrast.idxmax()]
+    assert auditory.filter(like="audio").min() >= 0.8
+    assert auditory.filter(regex="video|damier").max() <= 0.2
+    assert model.sizes_.loc[contrast.idxmax()].min() > 1000
+    assert contrast.min() < -0.6
+    assert all(3 <= curve.idxmax() <= 8 for curve in model.hrf_)
+
+
+def test_auditory_voxels_prefer_audio_in_their_own_regression(shared):
+    assert min(row["audio above video"] for row in only(bench.localizer([0, 1]))) >= 0.95
+
+
+def test_haxby_has_a_house_system_and_late_onsets(shared):
+    folder = shared / "data/fmri/haxby_slice"
+    with warnings.catch_warnings(action="error"):
+        profiles = (
+            FunctionalSystems().fit(read_bids(folder, mask=folder / "mask.nii.gz", onset_shift=-6)).profiles_
+        )
+    assert (profiles["house"] - profiles["face"]).max() >= 0.5
+    with pytest.warns(UserWarning, match=r"look shifted.* [5-9] s too early"):
+        FunctionalSystems().fit(read_bids(folder, mask=folder / "mask.nii.gz"))
+
+
+def test_cerebellum_predicts_its_other_half(shared):
+    ours, _ = only(bench.cerebellum([0]))
+    assert ours["cosine"] >= 0.31 and ours["stability"] >= 0.16 and ours["by_subject"] <= 0.23
+
+
+def test_the_count_is_not_set_by_the_limit(shared):
+    for row in only(bench.counts([0])):
+        found = np.array([*row.values()])
+        assert found.max() <= 1.25 * found.min() and 3 <= found.min() <= 22
