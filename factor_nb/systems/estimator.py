@@ -35,7 +35,7 @@ from .results import Maps, assign
 from .state import Model, read_subject
 from .timing import IMPLAUSIBLE_SHIFT
 
-# %% ../../nbs/systems/estimator.ipynb #36559ebb
+# %% ../../nbs/systems/estimator.ipynb #fc1590d5
 METHODS = ("structured", "mean-field")
 MOST_SYSTEMS = 500
 MOST_LEVELS = 9
@@ -75,7 +75,7 @@ def _require_memory(subjects: list[Subject], model: Model, n_systems: int, n_job
         per_voxel = n_columns * (1 + model.published) + n_conditions * (len(model.levels) + 5) + 2 * n_systems
         held += 4 * subject.n_voxels * (per_voxel + 30) + 40 * n_columns**2
         passing.append(
-            4 * subject.n_voxels * (2 * n_scans + 6 * n_columns + 12 * n_systems) + 64 * n_columns**2
+            4 * subject.n_voxels * (2 * n_scans + 4 * n_columns + 6 * n_systems) + 64 * n_columns**2
         )
     require_memory(
         held + sum(sorted(passing)[-thread_count(n_jobs) :]),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Source', 'Recording', 'from_runs', 'projected_patches', 'from_betas']
 
-# %% ../../nbs/systems/recording.ipynb #ddf93adb
+# %% ../../nbs/systems/recording.ipynb #c308e24e
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -15,7 +15,16 @@ from ..core.blocks import add
 from ..core.kernel import Array
 from .basis import Basis
 from .design import Series, nuisance, regressors
-from .statistics import Patch, Products, detrend, join, patches, products, project
+from factor_nb.systems.statistics import (
+    PATCH_SIZE,
+    Patch,
+    Products,
+    detrend,
+    join,
+    patches,
+    products,
+    project,
+)
 from .whitening import Roughness, pooled_coefficients, roughness, whiten
 
 # %% ../../nbs/systems/recording.ipynb #78c1544f
@@ -41,7 +50,7 @@ class Recording(NamedTuple):
     n_voxels: int  # with those left out
     nuisance: tuple[Array, Array] | None = None  # Fᵀy and ΞᵀF, where F is not projected out
 
-# %% ../../nbs/systems/recording.ipynb #29e0e649
+# %% ../../nbs/systems/recording.ipynb #3b6dd745
 def _unit(values: Array) -> float:
     "A size for the data, by which it is divided before it is rounded to single precision."
     sizes = np.abs(values[np.isfinite(values) & (values != 0)], dtype=float)
@@ -61,19 +70,21 @@ class _Sums(NamedTuple):
 def _add_run(series: Series, conditions: list[str], basis: Basis, before: _Sums | None) -> _Sums:
     x = regressors(series, conditions, basis).transpose(0, 2, 1).copy()
     f, unit = nuisance(series), before.unit if before else _unit(series.bold[:: max(len(x) // 3, 1)])
-    y, trend = detrend(series.bold, f, unit)
-    level, change = products(y, x, f), products(np.diff(y, axis=0), np.diff(x, axis=0), np.diff(f, axis=0))
+    starts = range(0, series.bold.shape[1], PATCH_SIZE)
+    pieces, trends = zip(*(detrend(series.bold[:, first : first + PATCH_SIZE], f, unit) for first in starts))
+    level, trend = products(pieces, x, f), np.hstack(trends)
+    change = products((np.diff(y, axis=0) for y in pieces), np.diff(x, axis=0), np.diff(f, axis=0))
     rough = roughness(level, change, x, f, basis.mean)
     usable = np.isfinite(level.yy) & (level.yy > 1e-10 * np.sum(trend**2, axis=0))
     if before is None:
-        return _Sums(level, change, rough, trend, usable, len(y), unit)
+        return _Sums(level, change, rough, trend, usable, len(x), unit)
     return _Sums(
         join(before.level, level),
         join(before.change, change),
         add(before.rough, rough),
         np.vstack([before.trend, trend]),
         before.usable & usable,
-        before.n_scans + len(y),
+        before.n_scans + len(x),
         unit,
     )
 

@@ -6,7 +6,8 @@
 __all__ = ['PATCH_SIZE', 'matched_filter', 'overlaps', 'fit_terms', 'Products', 'correlate', 'products', 'join', 'project',
            'detrend', 'Patch', 'patches']
 
-# %% ../../nbs/systems/statistics.ipynb #69981c3a
+# %% ../../nbs/systems/statistics.ipynb #968f8aeb
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ def fit_terms(matched: Array, overlap: Array, mean: Array, variance: Array) -> t
     quadratic = np.einsum("sv,sv->v", mean, overlap @ mean) + np.diag(overlap) @ variance
     return np.einsum("sv,sv->v", mean, matched), quadratic
 
-# %% ../../nbs/systems/statistics.ipynb #706fbe8f
+# %% ../../nbs/systems/statistics.ipynb #7d9d4f01
 class Products(NamedTuple):
     "Inner products between the series y, the regressors Ξ and the nuisance F."
 
@@ -46,38 +47,36 @@ class Products(NamedTuple):
 @kernel
 def correlate(x: Array, y: Array) -> Array:
     "Ξᵀy as basis × conditions × voxels, visiting only the scans that a condition affects, four at a time."
-    (n_scans, n_basis, n_conditions), n_voxels = x.shape, y.shape[1]
+    (n_conditions, n_scans, n_basis), n_voxels = x.shape, y.shape[1]
     total = np.zeros((n_basis, n_conditions, n_voxels), y.dtype)
-    affected = np.zeros((n_conditions, n_scans), np.bool_)
-    for t, b, s in np.ndindex(x.shape):
-        affected[s, t] |= x[t, b, s] != 0
-    for first in range(0, n_voxels, 1024):
-        tile = slice(first, first + 1024)
-        for s in range(n_conditions):
-            t = 0
-            while t < n_scans - 3:
-                if affected[s, t]:
-                    y0, y1, y2, y3 = y[t, tile], y[t + 1, tile], y[t + 2, tile], y[t + 3, tile]
-                    for b in range(n_basis):
-                        x0, x1, x2, x3 = x[t, b, s], x[t + 1, b, s], x[t + 2, b, s], x[t + 3, b, s]
-                        row = total[b, s, tile]
-                        for i in range(len(row)):
-                            row[i] += x0 * y0[i] + x1 * y1[i] + x2 * y2[i] + x3 * y3[i]
-                t += 4 if affected[s, t] else 1
-            for last in range(t, n_scans):
-                for b in range(n_basis):
-                    row, weight, values = total[b, s, tile], x[last, b, s], y[last, tile]
-                    for i in range(len(row)):
-                        row[i] += weight * values[i]
+    for s in range(n_conditions):
+        t = 0
+        while t < n_scans - 3:
+            affected = False
+            for b in range(n_basis):
+                affected |= x[s, t, b] != 0
+            for b in range(n_basis if affected else 0):
+                x0, x1, x2, x3 = x[s, t, b], x[s, t + 1, b], x[s, t + 2, b], x[s, t + 3, b]
+                row, y0, y1, y2, y3 = total[b, s], y[t], y[t + 1], y[t + 2], y[t + 3]
+                for i in range(n_voxels):
+                    row[i] += x0 * y0[i] + x1 * y1[i] + x2 * y2[i] + x3 * y3[i]
+            t += 4 if affected else 1
+        for last in range(t, n_scans):
+            for b in range(n_basis):
+                for i in range(n_voxels):
+                    total[b, s, i] += x[s, last, b] * y[last, i]
     return total
 
 
-def products(y: Array, x: Array, f: Array) -> Products:
-    "The inner products of one run. `x` is scans × basis × conditions; `y` and `f` also have a row a scan."
-    flat, single = x.reshape(len(x), -1), x.astype(y.dtype, "C")
-    xy = correlate(single, y).reshape(flat.shape[1], -1)
-    yy = np.einsum("tv,tv->v", y, y).astype(float)
-    return Products(xy, f.T.astype(y.dtype) @ y, yy, flat.T @ flat, flat.T @ f, f.T @ f)
+def products(pieces: Iterable[Array], x: Array, f: Array) -> Products:
+    "The inner products of one run, whose y comes a few voxels at a time. `x` is scans × basis × conditions."
+    flat, by_condition, sums = x.reshape(len(x), -1), x.transpose(2, 0, 1), []
+    for y in pieces:
+        by_condition = np.ascontiguousarray(by_condition, y.dtype)
+        xy = correlate(by_condition, y).reshape(flat.shape[1], -1)
+        sums.append((xy, f.T.astype(y.dtype) @ y, np.einsum("tv,tv->v", y, y).astype(float)))
+    xy, fy, yy = map(np.hstack, zip(*sums))
+    return Products(xy, fy, yy, flat.T @ flat, flat.T @ f, f.T @ f)
 
 # %% ../../nbs/systems/statistics.ipynb #49e6aa48
 def join(first: Products, second: Products) -> Products:
@@ -98,15 +97,14 @@ def project(sums: Products) -> tuple[Array, Array, Array]:
     fx, fy = inverse_root @ sums.xf.T, inverse_root.astype(sums.fy.dtype) @ sums.fy
     return sums.xy - fx.T.astype(fy.dtype) @ fy, sums.xx - fx.T @ fx, sums.yy - np.sum(fy**2, axis=0)
 
-# %% ../../nbs/systems/statistics.ipynb #2a3f0315
+# %% ../../nbs/systems/statistics.ipynb #b24e467f
 def detrend(bold: Array, f: Array, unit: float) -> tuple[Array, Array]:
     "A single-precision copy of `bold / unit` less its fit on the orthonormal `f`, and that fit's weights."
     y, f = np.empty(bold.shape, np.float32), f.astype(np.float32)
     np.subtract(bold, bold[0], out=y, dtype=float, casting="same_kind")
     y /= np.float32(unit)
     weights = f.T @ y
-    for first in range(0, len(y), 32):  # no second copy of the run is made
-        y[first : first + 32] -= f[first : first + 32] @ weights
+    y -= f @ weights
     return y, weights
 
 
@@ -119,7 +117,7 @@ class Patch(NamedTuple):
     gram: Array  # ΞᵀΞ: basis × basis × conditions × conditions
 
 
-PATCH_SIZE = 1024
+PATCH_SIZE = 1000
 
 
 def patches(voxels: Array, xy: Array, xx: Array, scale: Array, n_basis: int) -> list[Patch]:
