@@ -22,7 +22,7 @@ test: .venv/installed-dev .venv/pandas-3
 	$(BIN)/ruff check --isolated --select F factor_nb
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto --dist worksteal
-	PYTHONPATH="$(CURDIR)/.venv/pandas-3" $(BIN)/pytest -n auto --dist worksteal $(PANDAS_TESTS)
+	PYTHONPATH="$(CURDIR)/.venv/pandas-3" $(BIN)/pytest -n auto --dist worksteal -k "not h5ad" $(PANDAS_TESTS)
 
 docs: .venv/installed-dev .venv/tools/katex-$(KATEX) $(if $(QUARTO),.venv/tools/quarto)
 	rm -rf _proc

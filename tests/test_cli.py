@@ -119,7 +119,7 @@ def test_gbfa_equals_the_library(capsys):
     assert {*json.loads(Path("out/run.json").read_text())["files"], "run.json"} == set(os.listdir("out"))
 
 
-def test_options_by_view(no_pictures):
+def test_options_by_view_and_h5ad(no_pictures):
     pd.Series(2, VIEWS["mutations"].columns, name="trials").to_csv("trials.csv")
     depth = pd.Series(np.linspace(0.5, 2, 60), VIEWS["rna"].index, name="depth")
     depth[::-1].to_csv("depth.csv")

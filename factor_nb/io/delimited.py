@@ -125,7 +125,7 @@ def _refuse_short_rows(file: TextIO, separator: str, width: int, header_line: in
             "Complete it, with NA for missing values, or delete it."
         )
 
-# %% ../../nbs/io/delimited.ipynb #a2927e02
+# %% ../../nbs/io/delimited.ipynb #0d1d04d3
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "#N/A")
 
 
@@ -160,7 +160,7 @@ def read_delimited(
                 decimal=_decimal_mark(body, separator),
                 names=range(len(names)),
                 index_col=False,
-                converters=dict.fromkeys(as_written, str.strip),
+                converters=dict.fromkeys(as_written, " {}".format),  # the space hides NA from na_values
                 na_values=MISSING,
                 keep_default_na=False,
                 skipinitialspace=True,
@@ -170,6 +170,8 @@ def read_delimited(
             # pandas counts from the line after the header
             message = re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + header_line), str(error))
             raise ValueError(message.removeprefix("Error tokenizing data. C error: ")) from None
+        for column in as_written:
+            table[column] = table[column].str.strip()
         if _is_blank(table[width - 1]).any():
             _refuse_short_rows(file, separator, width, header_line)
     return _tidied(table, names)

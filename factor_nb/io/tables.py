@@ -19,7 +19,7 @@ from .annotated import import_extra
 from .delimited import FilePath, read_delimited
 from .views import numbers_of, refuse_repeats
 
-# %% ../../nbs/io/tables.ipynb #6fbf5870
+# %% ../../nbs/io/tables.ipynb #604a08ee
 def _all_numbers(names: pd.Index) -> bool:
     return all(re.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?", name) for name in names)
 
@@ -47,9 +47,9 @@ def _refuse_totals(table: pd.DataFrame) -> None:
 
 def _read_named_rows(path: FilePath, row: str, column: str) -> pd.DataFrame:
     table = read_delimited(path, text=[0])
-    names = pd.Index(table.iloc[:, 0]).rename(table.columns[0] or None)
-    table = table.iloc[:, 1:]
-    table.index = names
+    header, table.columns = table.columns, range(table.shape[1])
+    names = pd.Index(table.pop(0)).rename(header[0] or None)  # much quicker than slicing a wide table
+    table.index, table.columns = names, header[1:]
     try:
         if table.columns.empty:
             raise ValueError("found only one column. The first holds names, and the values follow it.")
