@@ -5,9 +5,11 @@ website:
         href: index.ipynb
       - section: "Guide"
         contents:
+          - guide/omics_data.ipynb
           - guide/fmri_data.ipynb
           - guide/command_line.ipynb
           - guide/saving.ipynb
+          - guide/from_mofa.ipynb
           - guide/from_nilearn.ipynb
           - guide/reference.qmd
       - section: "Primers"
@@ -67,6 +69,9 @@ website:
           - gbfa/estimator.ipynb
       - section: "Functional systems"
         contents:
+          - systems/index.ipynb
+          - systems/model.ipynb
+          - systems/toy.ipynb
           - systems/simulate.ipynb
           - systems/basis.ipynb
           - systems/design.ipynb
@@ -87,6 +92,7 @@ website:
           - systems/memberships.ipynb
           - systems/free_energy.ipynb
           - systems/start.ipynb
+          - systems/levels.ipynb
           - systems/joint.ipynb
           - systems/silent.ipynb
           - systems/offset.ipynb
@@ -97,6 +103,9 @@ website:
           - systems/results.ipynb
           - systems/estimator.ipynb
           - systems/consistency.ipynb
+          - systems/assembled.ipynb
+          - systems/tiny.ipynb
+          - systems/judge.ipynb
       - section: "Reading and writing"
         contents:
           - io/delimited.ipynb
