@@ -21,6 +21,7 @@ website:
           - primers/dirichlet_process.ipynb
       - section: "Sparse factors (GBFA)"
         contents:
+          - gbfa/index.ipynb
           - gbfa/model.ipynb
           - gbfa/toy.ipynb
           - gbfa/quadratic.ipynb
@@ -53,6 +54,7 @@ website:
           - gbfa/cluster.ipynb
           - gbfa/select.ipynb
           - gbfa/enrichment.ipynb
+          - gbfa/judge.ipynb
           - gbfa/simulate.ipynb
           - gbfa/likelihoods.ipynb
           - gbfa/data.ipynb
@@ -67,6 +69,9 @@ website:
           - gbfa/study.ipynb
           - gbfa/results.ipynb
           - gbfa/estimator.ipynb
+          - gbfa/assembled.ipynb
+          - gbfa/islands.ipynb
+          - gbfa/line_search.ipynb
       - section: "Functional systems"
         contents:
           - systems/index.ipynb
