@@ -27,7 +27,7 @@ from .sample_pass import Sums
 from .start import most_factors, start_factors
 from .summary import null_parameters, summarise
 
-# %% ../../nbs/gbfa/state.ipynb #c37e3ba0
+# %% ../../nbs/gbfa/state.ipynb #99d7f7b0
 FIRST_FIELD = 3  # the first iteration that uses the graph's field
 
 
@@ -131,7 +131,7 @@ class State(ABC):
             fresh = cavity_field(graph, alpha, prior.strength, self.edges)
             field[l] = fresh if self.iteration == FIRST_FIELD else (fresh + prior.field[l]) / 2
             if self.learning:
-                self.trust[l] = (self.trust[l] + island_trust(graph, alpha, own)) / 2
+                self.trust[l] = (self.trust[l] + 3 * island_trust(graph, alpha, own)) / 4
 
         list(self.samples.each(listen, range(self.n_factors)))
         self.prior = prior._replace(field=field)

@@ -1,0 +1,56 @@
+"""GBFA on a Dask cluster of separate processes gives the local result."""
+
+import os
+import signal
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+from factor_nb import GBFA
+from factor_nb.gbfa.data import Table
+from factor_nb.gbfa.loop import fit_factors
+from factor_nb.gbfa.model import Settings
+from factor_nb.gbfa.simulate import simulate_omics
+
+STUDY = simulate_omics(6500, 30, 2, {"protein": "gaussian", "rna": "negbin"}, missing=0.05)  # four blocks
+ARRAYS = {view: table.to_numpy() for view, table in STUDY.views.items()}
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = dict(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with LocalCluster(processes=True, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def test_named_tables_with_absent_samples(client):
+    views = {"protein": STUDY.views["protein"][2500:][::-1], "rna": STUDY.views["rna"]}
+    local, remote = (GBFA(3, graph=STUDY.graph).fit(views, client=where) for where in (None, client))
+    np.testing.assert_allclose(remote.factors_, local.factors_, atol=1e-5)
+    np.testing.assert_allclose(remote.transform(views, client=client), local.factors_, atol=1e-5)
+
+
+def test_zarr_stays_on_the_workers(client, tmp_path):
+    for view, values in ARRAYS.items():
+        da.from_array(values, chunks=(1000, 20)).to_zarr(tmp_path / view)
+    stored = {view: da.from_zarr(tmp_path / view) for view in ARRAYS}
+    remote, local = GBFA(3).fit(stored, client=client), GBFA(3).fit(ARRAYS)
+    np.testing.assert_allclose(remote.loadings_, local.loadings_, atol=1e-5)
+    np.testing.assert_allclose(remote.factors_, local.factors_, atol=1e-5)
+
+
+def test_a_worker_killed_in_mid_fit(client):
+    tables = [Table(ARRAYS[view], kind, index) for index, (view, kind) in enumerate(STUDY.likelihood.items())]
+    iterations, killed = iter(range(1000)), []
+
+    def kill_a_worker():
+        if next(iterations) == 5:
+            holder = max(client.has_what().items(), key=lambda worker: len(worker[1]))[0]
+            killed.append(client.run(os.getpid, workers=[holder])[holder])
+            os.kill(killed[0], signal.SIGKILL)
+
+    remote = fit_factors(tables, None, None, Settings(3), client=client, on_iteration=kill_a_worker)
+    assert killed
+    np.testing.assert_array_equal(remote.factors, fit_factors(tables, None, None, Settings(3)).factors)
