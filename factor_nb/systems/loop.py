@@ -39,7 +39,7 @@ from factor_nb.systems.steps import (
 from .sticks import system_weights, update_sticks
 from .tables import Occupancy, table_counts
 
-# %% ../../nbs/systems/loop.ipynb #c17b9a0a
+# %% ../../nbs/systems/loop.ipynb #7fbeb62e
 class Shares(NamedTuple):
     "The top of the hierarchy."
 
@@ -49,10 +49,10 @@ class Shares(NamedTuple):
     bound: float = 0.0  # their part of the free energy
 
 
-def first_shares(blocks: Blocks, n_systems: int, published: bool) -> Shares:
-    "Equal weights. The default method fixes α at a subject's number of voxels; ten times that on a lattice."
-    fixed = np.mean(blocks.map(lambda state: len(state.voxels) * (10 if state.lattice else 1)))
-    alpha = ALPHA_PRIOR if published else Gamma(1e9, 1e9 / fixed)
+def first_shares(blocks: Blocks, n_systems: int, on_lattice: bool) -> Shares:
+    "Equal weights. On a lattice α is fixed, at ten times the number of voxels of a subject."
+    n_voxels = np.mean(blocks.map(lambda state: len(state.voxels)))
+    alpha = Gamma(1e9, 1e8 / n_voxels) if on_lattice else ALPHA_PRIOR
     return Shares(np.full(n_systems, alpha.mean / n_systems), alpha, GAMMA_PRIOR)
 
 
@@ -82,7 +82,7 @@ def propose_merges(blocks: Blocks, report: Report, published: bool, mature: bool
     costs = system_cost(n_conditions * (n_levels - 1), np.append(0, observations)[pairs].sum(axis=1))
     return choose_merges(pairs, gains + (costs if mature else costs / 2), n_systems + 1)
 
-# %% ../../nbs/systems/loop.ipynb #555bd7b0
+# %% ../../nbs/systems/loop.ipynb #24cb0053
 def start(blocks: Blocks, n_systems: int, n_conditions: int, seed: int) -> Array:
     "Seat the voxels by k-means, and return the first counts."
     return blocks.sum(seat, k_means(partial(blocks.sum, direction_sums), n_systems, n_conditions, seed))
@@ -100,7 +100,9 @@ def learn_offsets(blocks: Blocks, n_conditions: int, seed: int) -> bool:
 
     blocks.map(State.restart, False)
     counts = start(blocks, 10, n_conditions, seed)
-    weights = 10 * first_shares(blocks, len(counts), False).weights
+    weights = first_shares(
+        blocks, len(counts), on_lattice=True
+    ).weights  # so that subjects must share the systems
     for _ in range(OFFSET_PASSES):
         counts = blocks.sum(update_subject, Group(counts, weights)).counts
         offsets, precisions = map(np.array, zip(*blocks.map(propose_offset)))
@@ -110,7 +112,7 @@ def learn_offsets(blocks: Blocks, n_conditions: int, seed: int) -> bool:
     blocks.map(finish, keep)
     return keep
 
-# %% ../../nbs/systems/loop.ipynb #65b67fa9
+# %% ../../nbs/systems/loop.ipynb #3ab93cec
 class Settings(NamedTuple):
     "How far the loop goes."
 
@@ -137,7 +139,8 @@ def iterate(
     blocks: Blocks, counts: Array, published: bool, settings: Settings, on_step: Callable[[], object]
 ) -> tuple[Group, Shares, Array, bool]:
     "Run the rules from the first counts. Return the group, the shares, the free energies, and convergence."
-    shares, strength, merges_due = first_shares(blocks, len(counts), published), 0.0, 4
+    on_lattice = any(blocks.map(lambda state: state.lattice is not None))
+    shares, strength, merges_due = first_shares(blocks, len(counts), on_lattice), 0.0, 4
     objective: list[float] = []
     for iteration in range(settings.max_iter):
         report = blocks.sum(update_subject, Group(counts, shares.weights, strength))
@@ -161,7 +164,7 @@ def iterate(
         n = Occupancy(*map(np.array, zip(*blocks.map(regroup, matrix))))
 
         if len(counts):
-            shares = update_shares(shares, n, learn_alpha=published)
+            shares = update_shares(shares, n, learn_alpha=not on_lattice)
         objective.append(bound + shares.bound)
         on_step()
         if converged := not len(counts) or (settled and len(counts) == len(report.counts)):
