@@ -42,6 +42,35 @@ def test_a_continuum_is_one_cluster():
             model.cluster(wrong)
 
 
+def test_a_lopsided_continuum_is_cut_and_said_to_overlap():
+    rng = np.random.default_rng(0)
+    factors = rng.gamma(6, size=(200, 2)) / 6**0.5
+    model = GBFA().fit(factors @ rng.normal(size=(2, 60)) + rng.normal(size=(200, 60)))
+    with pytest.warns(UserWarning, match="parts of a continuum"):
+        labels = model.cluster()
+    assert model.separation(labels)["separation"].between(2, 4).all()
+
+
+def test_separation_of_known_classes():
+    study = simulate_omics()
+    model = GBFA().fit(study.views)
+    table = model.separation(study.subtypes[:9:-1])
+    assert table["size"].sum() == 140 and (table["separation"] > 5).all()
+    assert (table["nearest"] != table.index).all()
+    assert (model.separation(np.arange(150) % 2)["separation"] < 1).all()
+    with pytest.raises(ValueError, match="1 group"):
+        model.separation(["a"] * 150)
+
+
+def test_groups_four_sd_apart_are_found_in_a_hundred_samples():
+    rng, truth, found = np.random.default_rng(1), np.arange(100) % 2, 0
+    for _ in range(10):
+        factors = rng.normal(size=(100, 10)) + 4 * np.outer(truth, np.eye(10)[0])
+        labels = cluster_samples(factors / factors.std(axis=0), np.r_[1, np.linspace(0.8, 0.1, 9)])
+        found += adjusted_rand_score(truth, labels) > 0.7
+    assert found >= 8
+
+
 def test_many_samples_in_any_order():
     rng = np.random.default_rng(0)
     truth = rng.choice(3, 20_000, p=[0.7, 0.27, 0.03])
@@ -58,11 +87,39 @@ def test_real_subtypes(yardstick, study, n_subtypes, least):
     assert adjusted_rand_score(labels, GBFA().fit(views).cluster(n_subtypes)[labels.index]) > least
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "study, least",
+    [("breast_tcga", 0.7), ("cll", 0.2), ("gbm", 0.3), ("nutrimouse", 0.2), ("scmix_5cl", 0.9)],
+)
+def test_real_subtypes_with_nothing_set(yardstick, study, least):
+    views, labels = yardstick("omics_real").load(study)
+    labels = labels.dropna().astype(str)
+    assert adjusted_rand_score(labels, GBFA().fit(views).cluster()[labels.index]) > least
+
+
+def test_mutation_frequency_and_burden_are_not_findings():
+    """A factor raises all mutation rates a little; sets hold genes of like frequency."""
+    rng = np.random.default_rng(0)
+    z, rate = rng.normal(size=(80, 2)), np.sort(rng.uniform(-4.5, -1, 300))
+    views = {
+        "rna": pd.DataFrame(z @ np.kron(np.eye(2), np.ones(40)) + rng.normal(size=(80, 80))).add_prefix("R"),
+        "mutations": pd.DataFrame(1 * (rng.logistic(size=(80, 300)) < rate + 0.5 * z[:, :1])).add_prefix("M"),
+    }
+    views["mutations"] = views["mutations"].loc[:, views["mutations"].any()]
+    model = GBFA(4).fit(views)
+    by_frequency = views["mutations"].mean().sort_values().index
+    table = model.enrichment({k: by_frequency[k : k + 30] for k in range(0, 240, 10)})
+    assert table.factor.nunique() == 1 and table.q_value.min() > 0.05
+    chosen = model.select().query("view == 'mutations'")
+    assert (chosen.loading / chosen.sd).abs().mean() > 1.6
+
+
 @pytest.mark.parametrize("share", [0.85, 0.6])
 def test_gene_sets_help_as_the_true_graph_does_and_the_rate_holds(share):
     counts = {"none": 0, "edges": 0, "gene sets": 0}
     for seed in range(4):
-        study = simulate_omics(n_subtypes=1, share=share, seed=seed)
+        study = simulate_omics(n_samples=80, n_subtypes=1, share=share, seed=seed)
         for name, graph in zip(counts, (None, study.graph, study.gene_sets)):
             counts[name] += selection_counts(GBFA(8, graph=graph).fit(study.views), study)
     found = {name: true / total for name, (true, _, total) in counts.items()}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FILES', 'write_results', 'run']
 
-# %% ../../nbs/cli/gbfa.ipynb #48b83775
+# %% ../../nbs/cli/gbfa.ipynb #ea096683
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
@@ -16,6 +16,7 @@ import pandas as pd
 
 from .console import named_value, named_values
 from .results import dask_client, options_for, results_folder, say, write_csv
+from ..gbfa.cluster import in_words
 from ..gbfa.estimator import GBFA
 from ..io.gene_sets import read_gene_sets, selector
 from ..io.tables import read_annotations, read_table, read_views, view_name
@@ -91,7 +92,7 @@ def _check_gene_sets(path: str, features: list[pd.Index]) -> None:
             "Use the same identifiers."
         )
 
-# %% ../../nbs/cli/gbfa.ipynb #293c840c
+# %% ../../nbs/cli/gbfa.ipynb #1d528752
 FILES = [
     *(
         f"{name}.csv"
@@ -111,16 +112,16 @@ def write_results(
     n_clusters: int | None = None,
     fdr: float = 0.05,
 ) -> str:
-    "Fill `folder`, and return a line on what followed from the fit."
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # one cluster is a result here
+    "Fill `folder`, and return two lines on what followed from the fit."
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # said below, as a result
         clusters = model.cluster(n_clusters)
     selected, enrichment = model.select(fdr), None
     found = (
-        f"  {clusters.nunique()} clusters"
+        f"  {in_words(model.separation(clusters))}"
         if clusters.any()
-        else "  no clear clusters (--clusters N cuts anyway)"
+        else "  no sign of clusters (--clusters N cuts anyway)"
     )
-    found += f"; {counted(len(selected), 'loading')} selected"
+    found += f"\n  {counted(len(selected), 'loading')} selected"
     if gene_sets is not None:
         try:
             enrichment = model.enrichment(gene_sets)

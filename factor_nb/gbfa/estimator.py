@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['DEFAULTS', 'GBFA']
 
-# %% ../../nbs/gbfa/estimator.ipynb #0934f629
+# %% ../../nbs/gbfa/estimator.ipynb #9b0c9d54
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import TransformerMixin
@@ -23,8 +24,8 @@ from ..core.kernel import Array
 from ..core.limits import require_memory
 from ..core.progress import progress_bar
 from ..core.saving import save_model
-from .cluster import cluster_samples
-from .enrichment import enrichment_table
+from .cluster import APART, cluster_samples, in_words, separation_table, weighted
+from .enrichment import Evidence, enrichment_table
 from .loop import fit_factors
 from .model import Settings
 from .options import loop_settings, refuse_unknown_views
@@ -47,7 +48,7 @@ from ..io.mofa import write_mofa
 from ..io.views import LONE_VIEW, View, as_views, join_samples, refuse_strangers
 from ..show.presentable import Presentable
 
-# %% ../../nbs/gbfa/estimator.ipynb #82863e06
+# %% ../../nbs/gbfa/estimator.ipynb #483d5b56
 DEFAULTS = Settings()
 
 
@@ -254,12 +255,28 @@ class GBFA(TransformerMixin, Presentable):
         return pd.Series(labels, self.factors_.index, name="cluster")
 
     def cluster(self, n_clusters: int | None = None, *, max_clusters: int = 10) -> pd.Series:
-        "Each sample's subtype, numbered from 0 by size. Unless given, their number is chosen, and may be 1."
+        """Each sample's subtype, numbered from 0 by size. `separation` says how distinct they are.
+
+        Unless given, their number is chosen. It is 1 only if the factors look like one normal cloud.
+        """
         labels = self._subtypes(n_clusters, max_clusters)
-        if n_clusters is None and self.n_factors_ and not labels.any():
-            message = "The samples form one cloud, with no separate subtypes. To cut it, give n_clusters."
-            warnings.warn(message, stacklevel=2)
+        if n_clusters is None and self.n_factors_:
+            if not labels.any():
+                message = "The samples form one cloud, with no sign of subtypes. To cut it, give n_clusters."
+                warnings.warn(message, stacklevel=2)
+            elif (table := self.separation(labels))["separation"].max() < APART:
+                warnings.warn(f"Found {in_words(table)}.", stacklevel=2)
         return labels
+
+    def separation(self, labels: Any) -> pd.DataFrame:
+        """Each group's distance from the nearest other, in standard deviations of the factors.
+
+        `labels` are clusters or known classes: a Series by sample, or values in the order of `factors_`.
+        Below 4, the groups may be slices of a continuum.
+        """
+        check_is_fitted(self)
+        points = weighted(self.factors_.to_numpy(), self.variance_explained_.sum().to_numpy())
+        return separation_table(points, pd.Series(labels, self.factors_.index))
 
     def select(self, fdr: float = 0.05) -> pd.DataFrame:
         "Each factor's features, surest first, in a list whose expected false share is at most `fdr`."
@@ -269,10 +286,17 @@ class GBFA(TransformerMixin, Presentable):
     def enrichment(
         self, gene_sets: PathLike | Mapping[Any, Iterable[Any]], *, min_size: int = 5
     ) -> pd.DataFrame:
-        "A test of each gene set (a dict, or a .gmt file) for each factor and view, by increasing p-value."
+        "A test of each gene set (a dict, or a .gmt file) for each factor, in the views where it acts."
         check_is_fitted(self)
-        scores = {view: self.z_scores_.loc[view][layout.varying] for view, layout in self._layouts.items()}
-        return enrichment_table(scores, read_gene_sets(gene_sets), min_size)
+        evidence = {
+            view: Evidence(
+                self.z_scores_.loc[view][layout.varying],
+                np.where(layout.likelihood == "gaussian", np.nan, self.intercept_.loc[view])[layout.varying],
+                (self.inclusion_.loc[view] >= 0.95).any().to_numpy(),
+            )
+            for view, layout in self._layouts.items()
+        }
+        return enrichment_table(evidence, read_gene_sets(gene_sets), min_size)
 
     def summary(self) -> str:
         "What was read and what was found, in a few lines."

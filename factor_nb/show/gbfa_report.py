@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_LABELS', 'MOST_FACTORS', 'write_report']
 
-# %% ../../nbs/show/gbfa_report.ipynb #1afa8910
+# %% ../../nbs/show/gbfa_report.ipynb #06e55ad1
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.files import PathLike
+from ..gbfa.cluster import in_words
 from .axes import MARKERS, plot_convergence
 from factor_nb.show.gbfa import (
     NO_FACTORS,
@@ -29,7 +30,7 @@ from .network import plot_network
 from .page import paragraph, plot, settings_table, table, verbatim, write_page
 from .summary import counted
 
-# %% ../../nbs/show/gbfa_report.ipynb #e1df035b
+# %% ../../nbs/show/gbfa_report.ipynb #87b3b58a
 MOST_LABELS, MOST_FACTORS = 6, 20
 
 
@@ -48,9 +49,11 @@ def _association(factors: pd.DataFrame, label: pd.Series) -> pd.Series:
 
 
 def _samples(model: Any, labels: pd.DataFrame, clusters: pd.Series) -> list[str]:
-    sizes = ", ".join(f"{size:,}" for size in clusters.value_counts())
-    found = f"The samples form {counted(clusters.nunique(), 'cluster')}, of {sizes} samples."
-    pieces = [paragraph(found if clusters.nunique() > 1 else "The samples show no clear clusters.")]
+    if clusters.nunique() > 1:
+        apart = model.separation(clusters)
+        pieces = [paragraph(f"The samples form {in_words(apart)}."), table(apart.round(1).reset_index())]
+    else:
+        pieces = [paragraph("The samples show no sign of clusters.")]
     fits = [_association(model.factors_, label).nlargest(2) for _, label in labels.items()]
     shown = [labels.iloc[:, k] for k in range(min(len(fits), MOST_LABELS))]
     for label in [clusters, *shown] if clusters.nunique() > 1 or not shown else shown:
