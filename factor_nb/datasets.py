@@ -98,7 +98,7 @@ def fetch_cll(
     views = {"drugs": drugs, "mutations": mutations.drop(columns=markers)}
     return OmicsStudy(views, mutations[markers].join(clinical), _CLL.credit)
 
-# %% ../nbs/datasets.ipynb #538e1913
+# %% ../nbs/datasets.ipynb #c800f81b
 _LOCALIZER = _Upstream(
     "https://raw.githubusercontent.com/pyhrf/pyhrf/"
     "dd0a08559b06edd85562e42e7b50a81c7178c3b8/python/pyhrf/datafiles",
@@ -124,6 +124,7 @@ _LOCALIZER = _Upstream(
         ),
     },
 )
+_TR = 2.4  # seconds
 _RECORDINGS = {
     "sub-01": ("subj0_bold_session0.nii.gz", "subj0_parcellation.nii.gz"),
     "sub-02": ("real_data_vol_4_regions_BOLD.nii.gz", "real_data_vol_4_regions_mask.nii.gz"),
@@ -144,7 +145,9 @@ def _lay_out_localizer(upstream: Path, bids: Path) -> None:
     for subject, (bold, regions) in _RECORDINGS.items():
         (bids / subject / "func").mkdir(parents=True)
         stem = bids / subject / "func" / f"{subject}_task-localizer"
-        shutil.copyfile(upstream / bold, f"{stem}_bold.nii.gz")
+        series = nibabel.load(upstream / bold)
+        series.header.set_zooms((*series.header.get_zooms()[:3], _TR))
+        series.to_filename(f"{stem}_bold.nii.gz")
         events.to_csv(f"{stem}_events.tsv", sep="\t", index=False)
         image = nibabel.load(upstream / regions)
         mask = (np.asarray(image.dataobj) > 0).astype(np.uint8)
@@ -152,7 +155,7 @@ def _lay_out_localizer(upstream: Path, bids: Path) -> None:
     description = {"Name": "PyHRF localizer", "BIDSVersion": "1.8.0", "HowToAcknowledge": _LOCALIZER.credit}
     (bids / "dataset_description.json").write_text(json.dumps(description))
     (bids / "task-localizer_bold.json").write_text(
-        json.dumps({"TaskName": "localizer", "RepetitionTime": 2.4})
+        json.dumps({"TaskName": "localizer", "RepetitionTime": _TR})
     )
 
 

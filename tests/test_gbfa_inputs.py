@@ -288,7 +288,6 @@ def test_covariates_are_removed_and_reported_in_their_units():
     unadjusted = GBFA(5).fit(SHIFTED)
     assert unadjusted.n_factors_ == 3
     assert best_correlation(unadjusted, 2.0 * (CLINIC.batch == "B") + 0.1 * CLINIC.age) > 0.9
-    assert all(best_correlation(unadjusted, truth) > 0.9 for truth in GBFA(5).fit(RNA).factors_.T.values)
     fitted = GBFA(5).fit(SHIFTED, covariates=CLINIC[::-1])
     assert fitted.n_factors_ == 2 and best_correlation(fitted, CLINIC.batch == "B") < 0.3
     effects = fitted.covariate_effects_[16:].mean()

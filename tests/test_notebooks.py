@@ -19,7 +19,9 @@ def nbdev(command, *arguments, cwd=ROOT):
 
 
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT / "nbs")))
-def test_notebook_runs(notebook):
+def test_notebook_runs(notebook, request, monkeypatch):
+    if notebook.parent.name == "guide" and "import fetch_" in notebook.read_text(encoding="utf-8"):
+        monkeypatch.setenv("FACTOR_NB_DATA", str(request.getfixturevalue("shared") / "data"))  # or skips
     assert "Success." in nbdev("test", notebook)  # it also exits 0 when it finds nothing to run
 
 

@@ -84,7 +84,7 @@ def mixtures_by_size(points: Array, most: int) -> tuple[Array, list[Mixture]]:
     likelihoods, mixtures, _ = zip(*found[:most])
     return n * np.array(likelihoods) - penalty * np.arange(len(mixtures)), list(mixtures)
 
-# %% ../../nbs/gbfa/cluster.ipynb #cfb38962
+# %% ../../nbs/gbfa/cluster.ipynb #2b74e921
 def is_normal(points: Array) -> bool:
     "Whether every strong factor passes for normal, at a joint level of 1%."
     from scipy.stats import shapiro
@@ -106,7 +106,7 @@ def number_of_parts(points: Array, most: int) -> int:
     spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     clouds = rng.normal(size=(4, len(points), len(spread)))
     clouds = np.linalg.qr(clouds - clouds.mean(axis=1, keepdims=True))[0] * spread
-    within = np.log([[_k_means(cloud, k, 3).inertia_ for k in sizes] for cloud in (points, *clouds)])
+    within = np.log([[_k_means(cloud, int(k), 3).inertia_ for k in sizes] for cloud in (points, *clouds)])
     return int(sizes[np.argmax(within[1:].mean(axis=0) - within[0] - 0.02 * sizes)])
 
 # %% ../../nbs/gbfa/cluster.ipynb #2dd147d7

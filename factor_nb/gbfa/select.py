@@ -28,7 +28,7 @@ def right_sign(mean: Array, sd: Array, inclusion: Array) -> Array:
     spread = np.sqrt(np.fmax(inclusion * sd**2 - (1 - inclusion) * mean**2, 1e-300))
     return inclusion * ndtr(np.abs(mean) / spread) * (mean != 0)
 
-# %% ../../nbs/gbfa/select.ipynb #5bfe61f0
+# %% ../../nbs/gbfa/select.ipynb #7cd3c196
 def selection_table(
     loadings: pd.DataFrame, sd: pd.DataFrame, inclusion: pd.DataFrame, z_scores: pd.DataFrame, fdr: float
 ) -> pd.DataFrame:
@@ -45,5 +45,11 @@ def selection_table(
         "view": loadings.index[j].get_level_values(0),
         "feature": loadings.index[j].get_level_values(1),
     }
-    values = {"loading": w, "sd": sd.to_numpy(), "inclusion": inclusion.to_numpy(), "q_value": q}
+    values = {
+        "loading": w,
+        "sd": sd.to_numpy(),
+        "inclusion": inclusion.to_numpy(),
+        "z_score": z_scores.to_numpy(),
+        "q_value": q,
+    }
     return pd.DataFrame(names | {name: matrix[j, l] for name, matrix in values.items()})
