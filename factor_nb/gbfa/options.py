@@ -65,13 +65,13 @@ def by_feature(setting: Any, features: Mapping[str, pd.Index], name: str) -> dic
         for view, names in features.items()
     }
 
-# %% ../../nbs/gbfa/options.ipynb #7f04b9fd
+# %% ../../nbs/gbfa/options.ipynb #57275070
 def likelihood_names(given: Array, size: int) -> Array:
     "(features,) names of likelihoods, or 'auto'."
     for name in set(map(str, np.atleast_1d(given).tolist())) - {"auto", *LIKELIHOODS}:
         hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name.lower(), LIKELIHOODS, 1))
         raise ValueError(f"likelihood {name!r} is unknown. Choose 'auto' or one of {LIKELIHOODS}.{hint}")
-    return np.full(size, given, dtype="U9")
+    return np.full(size, given, dtype=np.array(LIKELIHOODS).dtype)
 
 
 def numbers_or_nan(given: Array, size: int, name: str) -> Array:

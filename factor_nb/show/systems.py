@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_profiles', 'plot_sizes', 'has_maps', 'plot_maps', 'plot_responses']
 
-# %% ../../nbs/show/systems.ipynb #e28f80d6
+# %% ../../nbs/show/systems.ipynb #f6f0ff17
 from collections.abc import Sequence
 from itertools import cycle
 from numbers import Integral
@@ -18,7 +18,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import ListedColormap, to_rgb
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.patheffects import withStroke
 from scipy import ndimage
 
@@ -117,7 +117,7 @@ def _montage(indices: Array, values: Array, across: int, slices: Array) -> tuple
     style: dict[str, Any] = {"fill": False, "edgecolor": "0.75", "linewidth": 0.6, "clip_on": False}
     return picture, [Rectangle((x - 0.5, y - 0.5), width, height, **style) for x, y in zip(left, bottom)]
 
-# %% ../../nbs/show/systems.ipynb #2b653ad8
+# %% ../../nbs/show/systems.ipynb #fb7e5011
 def _system_colours(n_systems: int) -> Array:
     "Grey for no system, then the palette, then lighter and darker copies of it."
     hues = np.array([to_rgb(colour) for colour in COLOURS if colour != "#000000"])
@@ -197,6 +197,8 @@ def plot_maps(
         ax.imshow(picture, colours, vmin=-1.5, vmax=model.n_systems_ - 0.5, **style)
         _outline(ax, picture)
         _number_patches(ax, picture)
+        if 0 < len(shown := np.unique(picture[picture >= 0]).astype(int)) <= 12:
+            name_legend(ax, [Patch(color=colours(k + 1)) for k in shown], shown, "system")
     else:
         image = ax.imshow(picture, "cividis", vmin=0, vmax=1, **style)
         ax.figure.colorbar(image, ax=ax, label=f"probability of system {system}", fraction=0.03)
@@ -205,7 +207,7 @@ def plot_maps(
         ax.add_patch(frame)
         ax.annotate(caption, (0.5, 0), (0, -2), frame, "offset points", ha="center", va="top", fontsize=8)
     for side, x, align in zip("PA" if across == 0 else "LR", (-0.01, 1.01), ("right", "left")):
-        ax.text(x, 0.5, side, transform=ax.transAxes, ha=align, va="center")
+        ax.text(x, 0.05, side, transform=ax.transAxes, ha=align, va="center")
     ax.set_title(short(names[j]), parse_math=False)
     ax.set_axis_off()
     return ax
