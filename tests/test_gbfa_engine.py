@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse, stats
+from sklearn.datasets import load_digits
 
 from factor_nb.gbfa.data import Table
 from factor_nb.gbfa.loop import fit_factors
@@ -121,3 +122,22 @@ def test_covariates_are_reported_in_their_units():
     np.testing.assert_allclose(
         fit.effects @ [1, age.mean()], (table.values + age * slopes).mean(axis=0), atol=0.02
     )
+
+
+@pytest.mark.parametrize("even", [True, False])
+def test_a_dense_factor_does_not_smear_the_sparse_ones(even):
+    rng = np.random.default_rng(0)
+    study = simulate_omics(100, 300, 3, {"rna": "gaussian"}, n_subtypes=1)
+    intensity = rng.normal(size=(100, 1))
+    values = study.views["rna"].to_numpy() + 2 * intensity * (1 if even else rng.normal(size=300))
+    factors = fit_factors([Table(values, "gaussian", 0)], None, None, Settings(8)).factors
+    match = np.corrcoef(np.hstack([study.factors, intensity]).T, factors.T)[:4, 4:]
+    assert match.shape == (4, 4) and abs(match).max(axis=1).min() > 0.9
+
+
+@pytest.mark.parametrize("n_samples", [100, 200])
+def test_overdispersed_binomials_converge(n_samples):
+    pixels = load_digits().data[:n_samples]
+    pixels = pixels[:, pixels.std(axis=0) > 0]
+    table = Table(pixels, "binomial", 0, trials=np.full(pixels.shape[1], 16))
+    assert fit_factors([table], None, None, Settings(10)).converged

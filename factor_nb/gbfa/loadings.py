@@ -5,43 +5,48 @@
 # %% auto #0
 __all__ = ['update_loadings']
 
-# %% ../../nbs/gbfa/loadings.ipynb #74a34f63
+# %% ../../nbs/gbfa/loadings.ipynb #faef1f5b
 import numpy as np
 
 from ..core.kernel import Array, kernel
 from ..core.scalar import exp
 from ..core.symmetric import subtract_column
-from .slab import slab_posterior
+from .slab import slab_posterior, spike_posterior
 
-# %% ../../nbs/gbfa/loadings.ipynb #324c88b8
+# %% ../../nbs/gbfa/loadings.ipynb #6f804368
 @kernel
 def update_loadings(
     matrix: Array,  # a `Regression`'s three arrays; `residual` is kept up to date
     residual: Array,
     diagonal: Array,
     precision: Array,  # (features,): τ_j, which multiplies A_j and b_j
-    slab: Array,  # 3 × L: u, s and ω
-    prior: Array,  # L × features: the prior probability of a non-zero loading
+    slab: Array,  # 4 × L: u, s, ω and s0
+    prior: Array,  # L × features: the prior probability of the slab
     mean: Array,  # L × features: E w, updated in place
 ) -> tuple[Array, Array]:
-    """Two sweeps over the factors. Returns four arrays like `mean`, stacked (variance, evidence, inclusion
-    probability and E[cw - aw²/2]), and the 4 × L sums that `update_slab` takes."""
-    results, sums, change = np.empty((4, *mean.shape)), np.empty((4, len(mean))), np.empty(precision.size)
+    """Two sweeps over the factors. Returns five arrays like `mean`, stacked (the variance, e, θ, f and e0),
+    and the 6 × L sums that `update_slab` takes."""
+    results, sums, change = np.empty((5, *mean.shape)), np.empty((6, len(mean))), np.empty(precision.size)
     for _ in range(2):
         for l in range(len(mean)):
-            size, spread, positive = slab[0, l], slab[1, l], slab[2, l]
-            variance, evidence, inclusion, fit = results[0, l], results[1, l], results[2, l], results[3, l]
-            count = signs = sizes = squares = 0.0
+            size, spread, positive, background = slab[0, l], slab[1, l], slab[2, l], slab[3, l]
+            variance, evidence, inclusion = results[0, l], results[1, l], results[2, l]
+            fit, baseline = results[3, l], results[4, l]
+            count = signs = sizes = squares = stray = expected = 0.0
             for j in range(precision.size):
                 a = precision[j] * diagonal[l, j]
                 c = precision[j] * residual[l, j] + a * mean[l, j]
-                e, first, second, sign, signed = slab_posterior(a, c, size, spread, positive)
-                theta = prior[l, j] / (prior[l, j] + (1 - prior[l, j]) * exp(-e))
-                change[j] = theta * first - mean[l, j]
-                mean[l, j], variance[j] = theta * first, theta * (second - theta * first**2)
-                evidence[j], inclusion[j], fit[j] = e, theta, theta * (c * first - a * second / 2)
+                e1, first, second, sign, signed = slab_posterior(a, c, size, spread, positive)
+                e0, small, small_variance = spike_posterior(a, c, background)
+                theta = prior[l, j] / (prior[l, j] + (1 - prior[l, j]) * exp(e0 - e1))
+                w = theta * first + (1 - theta) * small
+                w_squared = theta * second + (1 - theta) * (small**2 + small_variance)
+                change[j], mean[l, j], variance[j] = w - mean[l, j], w, w_squared - w**2
+                evidence[j], inclusion[j], fit[j], baseline[j] = e1 - e0, theta, c * w - a * w_squared / 2, e0
                 count, signs = count + theta, signs + theta * sign
                 sizes, squares = sizes + theta * signed, squares + theta * second
-            sums[0, l], sums[1, l], sums[2, l], sums[3, l] = count, signs, sizes, squares
+                stray, expected = stray + (1 - theta) * small**2, expected + (1 - theta) * a * small_variance
+            for row, total in enumerate((count, signs, sizes, squares, stray, expected)):
+                sums[row, l] = total
             subtract_column(matrix, l, change, residual)
     return results, sums

@@ -11,12 +11,13 @@ import numpy as np
 from ..core.kernel import Array, kernel
 from ..core.scalar import exp, log
 
-# %% ../../nbs/gbfa/pruning.ipynb #ff44b9b0
+# %% ../../nbs/gbfa/pruning.ipynb #ebdd9333
 @kernel
 def factor_gains(
-    prior: Array,  # L × features: the prior probability of a non-zero loading
+    prior: Array,  # L × features: the prior probability of the slab
     evidence: Array,  # L × features
     fit: Array,  # L × features: E[cw - aw²/2]
+    baseline: Array,  # L × features: the spike's evidence e0
     shape: Array,  # (features,): the shape of q(τ_j)
 ) -> Array:
     "2 × L: a panel's Σ_j KL(q(w_jl) ‖ p(w_jl)), and what its fit would lose without the factor."
@@ -26,7 +27,8 @@ def factor_gains(
         for j in range(shape.size):
             e, q, f = evidence[l, j], prior[l, j], fit[l, j]
             decay = exp(-abs(e))
-            divergence += f - (e if e > 0 else 0.0) - log(q + (1 - q) * decay if e > 0 else 1 - q + q * decay)
+            divergence += f - baseline[l, j]
+            divergence -= (e if e > 0 else 0.0) + log(q + (1 - q) * decay if e > 0 else 1 - q + q * decay)
             refitted = shape[j] * log(1 + abs(f) / shape[j])
             loss += refitted if f > 0 else f
         sums[0, l], sums[1, l] = divergence, loss

@@ -72,7 +72,7 @@ def above_noise(values: Array, squares: Array, freedom: int) -> int:
     edge = level * (1 + 1.2 * np.sqrt(rank * (squares @ squares)) / squares.sum()) ** 2
     return int(np.flatnonzero(values > edge).max(initial=-1) + 1)
 
-# %% ../../nbs/gbfa/start.ipynb #a15ccccb
+# %% ../../nbs/gbfa/start.ipynb #05908552
 def random_probes(order: Array, count: int, seed: int) -> Array:
     "`count` × p random numbers of mean zero and variance one, dealt to the features in the given order."
     probes = np.empty((count, order.size), np.float32)
@@ -113,8 +113,10 @@ def start_factors(samples: Samples, parameters: Parameters, count: int, seed: in
     design = samples.design
     (signature, squares), products = samples.sum(_signature, parameters)
     effects = np.linalg.pinv(design @ design.T, hermitian=True) @ products
-    sizes = np.diff(table_edges(parameters.panels))
-    balance, order = np.repeat(1 / (1 + np.sqrt(sizes / design.shape[1])), sizes), np.argsort(signature)
+    edges, order = table_edges(parameters.panels), np.argsort(signature)
+    sizes = np.diff(edges)
+    observed = np.add.reduceat(squares, edges[:-1]) / sizes
+    balance = np.repeat(observed**-0.5 * (1 + np.sqrt(sizes / design.shape[1])) ** -1.5, sizes)
 
     def multiply(rows: Array) -> Array:
         rows = rows * balance

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['TEMPERING_AT', 'FIRST_PRUNING', 'Variational']
 
-# %% ../../nbs/gbfa/variational.ipynb #536a3a3e
+# %% ../../nbs/gbfa/variational.ipynb #c1b98ea2
 from typing import Any
 
 import numpy as np
 
 from ..core.kernel import Array
 from ..core.symmetric import positions
-from .curvature import damped
+from .curvature import step_lengths
 from .data import Samples, Table
 from .frame import Frame, standard_frame
 from .gaussian import NOISE_SHAPE
@@ -28,7 +28,7 @@ from .state import State
 from .tempering import table_sums, table_weights
 from .turn import Turn, next_turn, turn_sums
 
-# %% ../../nbs/gbfa/variational.ipynb #f44fdd5f
+# %% ../../nbs/gbfa/variational.ipynb #91d830f4
 TEMPERING_AT, FIRST_PRUNING = 4, 8  # iterations
 
 
@@ -40,6 +40,7 @@ class Variational(State):
         L = self.n_factors
         self.slab = np.multiply.outer(USUAL_SLAB, np.ones((L, len(tables))))
         self.turn = Turn(np.zeros((L, L)), np.ones((L, L)))
+        self._change, self._step = np.zeros_like(self.parameters.mean), np.ones(self.edges[-1])
         self.binary = [index for index, table in enumerate(tables) if table.likelihood == "bernoulli"]
         self.partial = self.graph is not None and settings.sparsity is None  # whether ψ is learned
         self.prior = self.prior._replace(share=0.8 if self.partial else 1.0)
@@ -63,22 +64,22 @@ class Variational(State):
                 loading_prior(self.prior, self.trust, panel.table, panel.start, panel.stop),
             )
             regression, w, tau = self.regress(panel, sums.quadratics[index])
-            (spread, evidence, inclusion, fit), totals = update_loadings(
+            (spread, evidence, inclusion, fit, baseline), totals = update_loadings(
                 *regression, tau, self.slab[..., panel.table].copy(), prior, w
             )
             moments = np.concatenate([w, regression.residual[L:]]), spread
             if panel.likelihood != "gaussian" and self.iteration > 0:
-                moments = damped(now.mean[:, features], now.variance[:, features], *moments)
+                moments = self._damped(features, *moments)
             mean[:, features], variance[:, features], precision[features] = *moments, tau
             self.evidence[:, features], self.inclusion[:, features] = evidence, inclusion
             return (
                 regression,
                 totals,
-                factor_gains(prior, evidence, fit, NOISE_SHAPE + self.freedom[features] / 2),
+                factor_gains(prior, evidence, fit, baseline, NOISE_SHAPE + self.freedom[features] / 2),
                 turn_sums(*regression, tau, w, spread),
             )
 
-        self.regressions, slab_sums = [], np.zeros((4, L, weight.size))
+        self.regressions, slab_sums = [], np.zeros((6, L, weight.size))
         self._gains, self._turn_sums, self._bound = np.zeros(L), np.zeros((4, L, L)), 0.0
         for panel, (regression, totals, gains, turning) in zip(
             now.panels, self.samples.each(solve, range(len(now.panels)))
@@ -95,6 +96,13 @@ class Variational(State):
             self._pool_intercepts()
         self.update_field()
         self.update_prior(share=self.partial)
+
+    def _damped(self, features: slice, mean: Array, variance: Array) -> tuple[Array, Array]:
+        old_mean, old_variance = self.parameters.mean[:, features], self.parameters.variance[:, features]
+        change = mean - old_mean
+        step = step_lengths(change, self._change[:, features], self._step[features])
+        self._change[:, features], self._step[features] = change, step
+        return old_mean + step * change, old_variance + step * (variance - old_variance)
 
     def _table_weights(self) -> Array:
         return table_weights(
@@ -134,5 +142,7 @@ class Variational(State):
 
     def move(self, frame: Frame) -> None:
         super().move(frame)
-        self.slab = (self.slab * frame.scale[:, None] ** np.array([1, 2, 0])[:, None, None])[:, frame.keep]
+        if frame.keep.size < frame.scale.size:
+            self._change = np.zeros_like(self.parameters.mean)
+        self.slab = (self.slab * frame.scale[:, None] ** np.array([1, 2, 0, 2])[:, None, None])[:, frame.keep]
         self.turn = Turn(*(matrix[frame.keep][:, frame.keep] for matrix in self.turn))
