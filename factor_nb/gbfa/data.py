@@ -20,7 +20,7 @@ from ..core.blocks import Blocks, Result, add, thread_count
 from ..core.kernel import Array
 from .model import Panel, Parameters
 
-# %% ../../nbs/gbfa/data.ipynb #5acbd240
+# %% ../../nbs/gbfa/data.ipynb #b399beae
 class Table(NamedTuple):
     "The features of one view that share a likelihood."
 
@@ -42,13 +42,14 @@ class Table(NamedTuple):
         return self.values.shape[1] if self.columns is None else len(self.columns)
 
 
-PANEL_FEATURES, CHUNK_ENTRIES, MOST_BLOCKS = 1536, 1_600_000, 64
+PANEL_FEATURES, CHUNK_ENTRIES, MOST_BLOCKS = 1536, 1_200_000, 64
 THREADED_ENTRIES = 400_000  # below this, handing work to threads costs more than it saves
 
 
 def _even_runs(total: int, most: int) -> list[tuple[int, int]]:
     "Cut range(total) into equal runs of at most `most`."
     count = -(-total // most)
+    count += count % 2 if count > 2 else 0  # an even number shares out better
     return list(pairwise(total * k // max(count, 1) for k in range(count + 1)))
 
 

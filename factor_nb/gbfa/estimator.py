@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DEFAULTS', 'GBFA']
 
-# %% ../../nbs/gbfa/estimator.ipynb #9b0c9d54
+# %% ../../nbs/gbfa/estimator.ipynb #8c863835
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -24,6 +24,7 @@ from ..core.kernel import Array
 from ..core.limits import require_memory
 from ..core.progress import progress_bar
 from ..core.saving import save_model
+from .census import Workers
 from .cluster import APART, cluster_samples, in_words, separation_table, weighted
 from .enrichment import Evidence, enrichment_table
 from .loop import fit_factors
@@ -48,7 +49,7 @@ from ..io.mofa import write_mofa
 from ..io.views import LONE_VIEW, View, as_views, join_samples, refuse_strangers
 from ..show.presentable import Presentable
 
-# %% ../../nbs/gbfa/estimator.ipynb #483d5b56
+# %% ../../nbs/gbfa/estimator.ipynb #54d4699e
 DEFAULTS = Settings()
 
 
@@ -126,7 +127,13 @@ class GBFA(TransformerMixin, Presentable):
         features = {name: view.feature_names for name, view in views.items()}
         graph = None if self.graph is None else feature_graph(self.graph, features)
         study = training_study(
-            views, samples, self.likelihood, self.trials, self.dispersion, self.size_factors, client
+            views,
+            samples,
+            self.likelihood,
+            self.trials,
+            self.dispersion,
+            self.size_factors,
+            Workers(n_jobs, client),
         )
         for notice in training_notices(study, coding, graph) + sample_notices(study, samples.names):
             warnings.warn(notice, stacklevel=2)
@@ -185,7 +192,7 @@ class GBFA(TransformerMixin, Presentable):
         design = (
             None if self._coding is None else encode(covariate_table(covariates, X, samples), self._coding)
         )
-        study = new_study(views, samples, self._layouts, size_factors, client)
+        study = new_study(views, samples, self._layouts, size_factors, Workers(self.n_jobs, client))
         for notice in sample_notices(study, samples.names):
             warnings.warn(notice, stacklevel=3)
         inferred = infer_factors(

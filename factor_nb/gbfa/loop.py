@@ -21,14 +21,14 @@ from .sample_pass import first_pass, sample_pass
 from .state import State
 from .variational import FIRST_PRUNING, Variational
 
-# %% ../../nbs/gbfa/loop.ipynb #c9336687
+# %% ../../nbs/gbfa/loop.ipynb #d63a0e82
 METHODS: dict[str, type[State]] = {"em": Published, "variational": Variational}
 SETTLED, LEARNING = 1e-4, (20, 80)  # the change at which the prior is held; the least and most iterations
 
 
 def relative_change(state: State, before: Array) -> float:
     "The squared change in the loadings over their squared size, each in units of its standard error."
-    information, loadings = state.information(), state.parameters.mean[: state.n_factors]
+    information, loadings = state.information, state.parameters.mean[: state.n_factors]
     moved = loadings - before
     return np.vdot(information * moved, moved) / max(np.vdot(information * loadings, loadings), 1e-9)
 
@@ -61,9 +61,9 @@ def fit_factors(
             if frame is not None:
                 state.move(frame)
             learn_dispersion = state.learning and any(state.free_dispersion)
-            sums = samples.sum(
-                sample_pass, state.coefficients(), frame, learn_dispersion
-            )  # the Z and ρ steps
+            del sums  # they are large, and about to be made again
+            # the Z step and the ρ step
+            sums = samples.sum(sample_pass, state.coefficients(), frame, learn_dispersion)
             trace.append(objective(state, sums, constants))
             on_iteration()
             if converged:

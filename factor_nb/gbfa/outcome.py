@@ -43,7 +43,7 @@ class Fit(NamedTuple):
     converged: bool
     parameters: Parameters
 
-# %% ../../nbs/gbfa/outcome.ipynb #6c250338
+# %% ../../nbs/gbfa/outcome.ipynb #68c7980a
 def _null_deviances(state: State) -> Array:
     "Each table's deviance once the factors are dropped and the effects refitted. It spends the state."
     L, size = state.n_factors, len(state.parameters.mean)
@@ -72,13 +72,12 @@ def _in_units(parameters: Parameters, gaussian: Array) -> tuple[Array, Array]:
 
 def finish(state: State, tables: list[Table], trace: list[float], constants: Array, converged: bool) -> Fit:
     "Sort the factors, fix their signs, and measure what they explain."
-    now, L, information = state.parameters, state.n_factors, state.information()
+    now, L, information = state.parameters, state.n_factors, state.information
     loadings, views = (
         now.mean[:L],
         np.equal.outer(range(max(t.view for t in tables) + 1), [t.view for t in tables]),
     )
-    gradient = np.hstack([regression.residual[:L] for regression in state.regressions]) * now.precision
-    z_scores = (gradient + information * loadings) / np.sqrt(information)
+    z_scores = (state.gradient + information * loadings) / np.sqrt(information)
     signs = np.where((loadings**2 * loadings).sum(axis=1) < 0, -1.0, 1.0)[:, None]
     parts = views @ np.add.reduceat(information / now.precision * loadings**2, state.edges[:-1], axis=1).T
 

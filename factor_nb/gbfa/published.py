@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Published']
 
-# %% ../../nbs/gbfa/published.ipynb #d897b03c
+# %% ../../nbs/gbfa/published.ipynb #9f128323
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,10 @@ from .model import Settings
 from .prior import prior_log_odds
 from .proximal import poisson_log_likelihood, proximal_step
 from .quadratic import Coefficients, predictor_moments
-from .regression import Regression
 from .sample_pass import Sums
 from .state import State
 
-# %% ../../nbs/gbfa/published.ipynb #db4fac53
+# %% ../../nbs/gbfa/published.ipynb #5a59a0d7
 def _poisson_sums(chunk: Chunk, index: int, w: Coefficients) -> Array:
     tile = chunk.tiles[index]
     mean, variance = predictor_moments(chunk.mean, chunk.covariance, w)
@@ -47,24 +46,27 @@ class Published(State):
         self.coupling = self.prior.strength * sparse.csr_array(graph) if given else None  # ηG
 
     def update_features(self, sums: Sums) -> None:
-        def solve(index: int) -> tuple[Regression, Array, Array]:
-            panel = self.parameters.panels[index]
-            regression, loadings, precision = self.regress(panel, sums.quadratics[index])
-            weighted_lasso(*regression, self.penalty[:, panel.features] / precision, loadings, 1e-6)
-            return regression, np.vstack([loadings, regression.residual[self.n_factors :]]), precision
+        mean, _, precision = self.fresh_arrays()
 
-        regressions, proposals, precisions = zip(*self.samples.each(solve, range(len(sums.quadratics))))
-        mean = np.hstack([self._accepted(index, proposal) for index, proposal in enumerate(proposals)])
-        self.parameters = self.parameters._replace(mean=mean, precision=np.concatenate(precisions))
-        self.regressions = list(regressions)
+        def solve(index: int) -> None:
+            panel = self.parameters.panels[index]
+            regression, loadings, tau = self.regress(panel, sums.quadratics[index])
+            weighted_lasso(*regression, self.penalty[:, panel.features] / tau, loadings, 1e-6)
+            mean[:, panel.features] = np.vstack([loadings, regression.residual[self.n_factors :]])
+            precision[panel.features] = tau
+            self.record(panel, regression, tau)
+
+        self.samples.spread(solve, len(sums.quadratics))
+        for index, panel in enumerate(self.parameters.panels):
+            if panel.likelihood == "poisson" and self.iteration > 0:
+                mean[:, panel.features] = self._proximal(index, mean[:, panel.features])
+        self.parameters = self.parameters._replace(mean=mean, precision=precision)
         self.update_dispersion(sums)
         self._update_indicators()
 
-    def _accepted(self, index: int, proposal: Array) -> Array:
-        "The lasso's solution, or for Poisson features the proximal step towards it."
+    def _proximal(self, index: int, proposal: Array) -> Array:
+        "The proximal step of a Poisson panel towards the lasso's solution."
         now, L, panel = self.parameters, self.n_factors, self.parameters.panels[index]
-        if panel.likelihood != "poisson" or self.iteration == 0:
-            return proposal
 
         def smooth(coefficients: Array) -> Array:
             trial = now._replace(mean=now.mean.copy())
@@ -78,7 +80,7 @@ class Published(State):
         "λ0 as given; or 2.5 inverse standard errors of each loading, reached over five iterations."
         if self.settings.spike_rate is not None:
             return np.full_like(self.alpha, self.settings.spike_rate)
-        return np.maximum(min(self.iteration + 1, 5) / 2 * np.sqrt(self.information()), self.slab_rate)
+        return np.maximum(min(self.iteration + 1, 5) / 2 * np.sqrt(self.information), self.slab_rate)
 
     def _update_indicators(self) -> None:
         size, spike_rate = np.abs(self.parameters.mean[: self.n_factors]), self._spike_rate()

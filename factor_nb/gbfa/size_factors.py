@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MIN_FEATURES', 'DepthReference', 'learn_depths', 'log_depths']
 
-# %% ../../nbs/gbfa/size_factors.ipynb #33c16b76
+# %% ../../nbs/gbfa/size_factors.ipynb #3b2dffaf
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import expit
 
 from ..core.kernel import Array
-from .census import Census, over_row_blocks, split_missing
+from .census import ONE_THREAD, Census, Workers, over_row_blocks, split_missing
 
-# %% ../../nbs/gbfa/size_factors.ipynb #0fc49956
+# %% ../../nbs/gbfa/size_factors.ipynb #fff2a407
 MIN_FEATURES = 20  # a depth is never estimated from fewer
 
 
@@ -32,10 +32,10 @@ def _block_depths(block: Any, mean: Array, weight: Array) -> Array:
     return np.array([np.log(depth), (np.maximum(squares, 0) + half_count**2) / total**2])
 
 
-def _raw_depths(values: Any, mean: Array, weight: Array, client: Any) -> Array:
-    return np.hstack(list(over_row_blocks(partial(_block_depths, mean=mean, weight=weight), values, client)))
+def _raw_depths(values: Any, mean: Array, weight: Array, workers: Workers) -> Array:
+    return np.hstack(list(over_row_blocks(partial(_block_depths, mean=mean, weight=weight), values, workers)))
 
-# %% ../../nbs/gbfa/size_factors.ipynb #4fb183a5
+# %% ../../nbs/gbfa/size_factors.ipynb #d2e110c2
 class DepthReference(NamedTuple):
     "What the training samples say about depth. New samples are measured against it."
 
@@ -53,7 +53,7 @@ def _shrunk(y: Array, error: Array, reference: DepthReference) -> Array:
 
 
 def learn_depths(
-    values: Any, census: Census, counts: Array, client: Any = None
+    values: Any, census: Census, counts: Array, workers: Workers = ONE_THREAD
 ) -> tuple[DepthReference | None, Array]:
     "The reference made from the features where `counts` is true, and each row's log size factor."
     observed = np.maximum(census.observed, 1)
@@ -61,7 +61,7 @@ def learn_depths(
     variance = np.maximum(census.squares / observed - mean**2, mean + mean**2 / 20)
     weight = np.divide(mean, variance, out=np.zeros_like(mean), where=mean > 0)
     if np.count_nonzero(weight) >= MIN_FEATURES:
-        y, error = _raw_depths(values, mean, weight, client)
+        y, error = _raw_depths(values, mean, weight, workers)
         if np.isfinite(y).any():
             spread = max(np.nanvar(y) - np.nanmean(error), 0)
             reference = DepthReference(mean, weight, float(np.nanmean(y)), float(spread))
@@ -69,7 +69,7 @@ def learn_depths(
     return None, np.zeros(values.shape[0])
 
 
-def log_depths(values: Any, reference: DepthReference, client: Any = None) -> Array:
+def log_depths(values: Any, reference: DepthReference, workers: Workers = ONE_THREAD) -> Array:
     "Each row's log size factor, measured against the training samples."
-    y, error = _raw_depths(values, reference.mean, reference.weight, client)
+    y, error = _raw_depths(values, reference.mean, reference.weight, workers)
     return _shrunk(y, error, reference)

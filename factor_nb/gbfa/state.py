@@ -27,7 +27,7 @@ from .sample_pass import Sums
 from .start import most_factors, start_factors
 from .summary import null_parameters, summarise
 
-# %% ../../nbs/gbfa/state.ipynb #99d7f7b0
+# %% ../../nbs/gbfa/state.ipynb #6d72a379
 FIRST_FIELD = 3  # the first iteration that uses the graph's field
 
 
@@ -36,7 +36,8 @@ class State(ABC):
 
     inclusion: Array  # L × p, set by each `update_features`
     evidence: Array  # L × p, likewise
-    regressions: list[Regression]  # by panel, likewise
+    information: Array  # L × p, likewise: a_jl, each loading's precision from the data alone
+    gradient: Array  # L × p, likewise: u_jl
 
     def __init__(self, samples: Samples, tables: list[Table], graph: Any, settings: Settings) -> None:
         self.samples, self.settings, self.edges = samples, settings, table_edges(samples.panels)
@@ -100,9 +101,16 @@ class State(ABC):
         gaps[0] -= self.intercept_prior[panel.features]
         return -self.parameters.precision[panel.features] * (self.effect_precision[panel.table] @ gaps**2) / 2
 
-    def information(self) -> Array:
-        "a_jl, each loading's precision from the data alone: L × p."
-        return np.hstack([regression.diagonal for regression in self.regressions]) * self.parameters.precision
+    def fresh_arrays(self) -> tuple[Array, Array, Array]:
+        "Make room for the next W step's results. Returns that for the mean, the variance and the precision."
+        now = self.parameters
+        self.evidence, self.inclusion, self.information, self.gradient = np.empty((4, *now.variance.shape))
+        return np.empty_like(now.mean), np.zeros_like(now.variance), np.empty_like(now.precision)
+
+    def record(self, panel: Panel, regression: Regression, precision: Array) -> None:
+        "Keep what a panel's data said about its loadings."
+        np.multiply(regression.diagonal, precision, out=self.information[:, panel.features])
+        np.multiply(regression.residual[: self.n_factors], precision, out=self.gradient[:, panel.features])
 
     def update_dispersion(self, sums: Sums) -> None:
         "A step on the r_j of the tables that learn it."
@@ -133,7 +141,7 @@ class State(ABC):
             if self.learning:
                 self.trust[l] = (self.trust[l] + 3 * island_trust(graph, alpha, own)) / 4
 
-        list(self.samples.each(listen, range(self.n_factors)))
+        self.samples.spread(listen, self.n_factors)
         self.prior = prior._replace(field=field)
 
     def update_prior(self, share: bool) -> None:

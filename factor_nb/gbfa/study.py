@@ -6,7 +6,7 @@
 __all__ = ['COUNTS', 'GivenDepths', 'Layout', 'Study', 'training_study', 'feature_columns', 'new_study', 'require_room',
            'fitted_positions', 'table_offsets', 'loop_graph']
 
-# %% ../../nbs/gbfa/study.ipynb #b3de02e0
+# %% ../../nbs/gbfa/study.ipynb #a3ea9e5a
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from scipy import sparse
 from ..core.kernel import Array
 from ..core.limits import require_memory
 from .auto_likelihood import LIKELIHOODS, choose_likelihood, impossible_values
-from .census import Census, take_census
+from .census import ONE_THREAD, Census, Workers, take_census
 from .data import Table
 from .loop import memory_needed
 from .model import Settings
@@ -78,7 +78,7 @@ def _naming(view: str) -> Iterator[None]:
     except ValueError as error:
         raise ValueError(f"View {view!r}: {error}") from None
 
-# %% ../../nbs/gbfa/study.ipynb #38e21844
+# %% ../../nbs/gbfa/study.ipynb #f56c6629
 def _decide(features: pd.Index, census: Census, settings: list[Array], trials_are_its_own: bool) -> Layout:
     likelihood = likelihood_names(settings[0], len(features))
     trials = numbers_or_nan(settings[1], len(features), "trials")
@@ -121,11 +121,13 @@ def _size_series(given: Any) -> pd.Series:
     return pd.Series(given, copy=True)
 
 
-def _learn_depths(setting: Any, view: View, layout: Layout, census: Census, client: Any) -> tuple[Any, Array]:
+def _learn_depths(
+    setting: Any, view: View, layout: Layout, census: Census, workers: Workers
+) -> tuple[Any, Array]:
     "What to keep about a view's depths, and each row's log size factor."
     counts = np.isin(layout.likelihood, COUNTS) & layout.varying
     if setting is None or (isinstance(setting, str) and setting == "auto"):
-        return learn_depths(view.values, census, counts & (setting is not None), client)
+        return learn_depths(view.values, census, counts & (setting is not None), workers)
     given = _size_series(setting)
     if not counts.any():
         raise ValueError("it has size factors, but is not fitted as counts. Set likelihood='negbin'.")
@@ -133,7 +135,7 @@ def _learn_depths(setting: Any, view: View, layout: Layout, census: Census, clie
     centre = float(np.nanmean(logs))
     return GivenDepths(given, centre, float(census.total[counts].sum())), logs - centre
 
-# %% ../../nbs/gbfa/study.ipynb #3b9b4f2a
+# %% ../../nbs/gbfa/study.ipynb #cf290fd6
 class _Rows(NamedTuple):
     "One view's data for the samples at hand."
 
@@ -187,7 +189,7 @@ def training_study(
     trials: Any = None,
     dispersion: Any = "auto",
     size_factors: Any = "auto",
-    client: Any = None,
+    workers: Workers = ONE_THREAD,
 ) -> Study:
     "Check the views, and decide how each is to be fitted."
     features = {name: view.feature_names for name, view in views.items()}
@@ -197,11 +199,11 @@ def training_study(
     layouts, data = {}, {}
     for name, view in views.items():
         with _naming(name):
-            census = take_census(view.values, client)
+            census = take_census(view.values, workers)
             own_trials = isinstance(trials, Mapping) or len(views) == 1
             layout = _decide(features[name], census, [setting[name] for setting in settings], own_trials)
             _refuse_impossible(layout, census)
-            depths, logs = _learn_depths(size_factors.get(name, "auto"), view, layout, census, client)
+            depths, logs = _learn_depths(size_factors.get(name, "auto"), view, layout, census, workers)
         layouts[name] = layout._replace(depths=depths)
         data[name] = _Rows(
             view.values, census.present, None if depths is None else logs, np.arange(len(features[name]))
@@ -218,7 +220,7 @@ def training_study(
         )
     return study
 
-# %% ../../nbs/gbfa/study.ipynb #5cc82e71
+# %% ../../nbs/gbfa/study.ipynb #12bc77d4
 def feature_columns(view: View, layout: Layout) -> Array:
     "Each fitted feature's column in a new view."
     p = view.values.shape[1]
@@ -242,7 +244,7 @@ def feature_columns(view: View, layout: Layout) -> Array:
 
 
 def _new_log_depths(
-    given: Any, view: View, layout: Layout, census: Census, columns: Array, client: Any
+    given: Any, view: View, layout: Layout, census: Census, columns: Array, workers: Workers
 ) -> Array | None:
     depths = layout.depths
     if isinstance(depths, GivenDepths):
@@ -260,7 +262,7 @@ def _new_log_depths(
         return None
     mean, weight = np.zeros((2, view.values.shape[1]))
     mean[columns], weight[columns] = depths.mean, depths.weight
-    return log_depths(view.values, depths._replace(mean=mean, weight=weight), client)
+    return log_depths(view.values, depths._replace(mean=mean, weight=weight), workers)
 
 
 def new_study(
@@ -268,7 +270,7 @@ def new_study(
     samples: Samples,
     layouts: dict[str, Layout],
     size_factors: Any = None,
-    client: Any = None,
+    workers: Workers = ONE_THREAD,
 ) -> Study:
     "Check new views against the fitted layouts. Views may be absent."
     refuse_unknown_views(views, layouts, "X")
@@ -282,10 +284,10 @@ def new_study(
             continue
         with _naming(name):
             view = views[name]
-            columns, whole_view = feature_columns(view, layout), take_census(view.values, client)
+            columns, whole_view = feature_columns(view, layout), take_census(view.values, workers)
             census = Census._make([*(field[columns] for field in whole_view[:-1]), whole_view.present])
             _refuse_impossible(layout, census)
-            logs = _new_log_depths(size_factors.get(name), view, layout, census, columns, client)
+            logs = _new_log_depths(size_factors.get(name), view, layout, census, columns, workers)
         data[name] = _Rows(view.values, census.present, logs, columns)
     return _assemble(layouts, data, samples)
 

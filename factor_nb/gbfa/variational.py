@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TEMPERING_AT', 'FIRST_PRUNING', 'Variational']
 
-# %% ../../nbs/gbfa/variational.ipynb #c1b98ea2
+# %% ../../nbs/gbfa/variational.ipynb #03e73e9e
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from .loadings import update_loadings
 from .model import Settings
 from .prior import loading_prior
 from .pruning import factor_costs, factor_gains
-from .regression import Regression, intercept_prior
+from .regression import intercept_prior
 from .sample_pass import Sums
 from .slab import USUAL_SLAB, update_slab
 from .start import random_probes
@@ -28,7 +28,7 @@ from .state import State
 from .tempering import table_sums, table_weights
 from .turn import Turn, next_turn, turn_sums
 
-# %% ../../nbs/gbfa/variational.ipynb #91d830f4
+# %% ../../nbs/gbfa/variational.ipynb #ec2e8e24
 TEMPERING_AT, FIRST_PRUNING = 4, 8  # iterations
 
 
@@ -50,50 +50,42 @@ class Variational(State):
         weight = (
             self._table_weights() if self.iteration == TEMPERING_AT and now.weight.size > 1 else now.weight
         )
-        mean, variance, precision = (
-            np.empty_like(now.mean),
-            np.empty_like(now.variance),
-            np.empty_like(now.precision),
-        )
-        self.evidence, self.inclusion = np.empty_like(variance), np.empty_like(variance)
+        mean, variance, precision = self.fresh_arrays()
+        intercept_variance = np.empty_like(precision)
 
-        def solve(index: int) -> tuple[Regression, Array, Array, Array]:
+        def solve(index: int) -> tuple[Array, Array, Array]:
             panel = now.panels[index]
-            features, prior = (
-                panel.features,
-                loading_prior(self.prior, self.trust, panel.table, panel.start, panel.stop),
-            )
+            features, slab = panel.features, self.slab[..., panel.table].copy()
+            prior = loading_prior(self.prior, self.trust, panel.table, panel.start, panel.stop)
             regression, w, tau = self.regress(panel, sums.quadratics[index])
-            (spread, evidence, inclusion, fit, baseline), totals = update_loadings(
-                *regression, tau, self.slab[..., panel.table].copy(), prior, w
-            )
+            results, totals = update_loadings(*regression, tau, slab, prior, w)
+            spread, evidence, inclusion, fit, baseline = results
             moments = np.concatenate([w, regression.residual[L:]]), spread
             if panel.likelihood != "gaussian" and self.iteration > 0:
                 moments = self._damped(features, *moments)
             mean[:, features], variance[:, features], precision[features] = *moments, tau
             self.evidence[:, features], self.inclusion[:, features] = evidence, inclusion
-            return (
-                regression,
-                totals,
-                factor_gains(prior, evidence, fit, baseline, NOISE_SHAPE + self.freedom[features] / 2),
-                turn_sums(*regression, tau, w, spread),
-            )
+            intercept_variance[features] = -regression.matrix[positions(L + 1)[L, L]]
+            self.record(panel, regression, tau)
+            gains = factor_gains(prior, evidence, fit, baseline, NOISE_SHAPE + self.freedom[features] / 2)
+            return totals, gains, turn_sums(*regression, tau, w, spread)
 
-        self.regressions, slab_sums = [], np.zeros((6, L, weight.size))
+        slab_sums = np.zeros((6, L, weight.size))
         self._gains, self._turn_sums, self._bound = np.zeros(L), np.zeros((4, L, L)), 0.0
-        for panel, (regression, totals, gains, turning) in zip(
-            now.panels, self.samples.each(solve, range(len(now.panels)))
-        ):
-            self.regressions.append(regression)
+        solved = self.samples.spread(solve, len(now.panels))
+        for panel, (totals, (divergence, loss), turning) in zip(now.panels, solved):
             slab_sums[..., panel.table] += totals
-            self._gains += gains[1] - gains[0]
+            self._gains += loss - divergence
             self._turn_sums += now.weight[panel.table] * turning
-            self._bound -= weight[panel.table] * gains[0].sum()
+            self._bound -= weight[panel.table] * divergence.sum()
         self.parameters = now._replace(mean=mean, variance=variance, precision=precision, weight=weight)
         if self.learning:
             self.slab = update_slab(*slab_sums)
             self.update_dispersion(sums)
-            self._pool_intercepts()
+            for table in self.binary:
+                features = slice(*self.edges[table : table + 2])
+                pooled = intercept_prior(mean[L, features], intercept_variance[features])
+                self.intercept_prior[features], self.effect_precision[table, 0] = pooled
         self.update_field()
         self.update_prior(share=self.partial)
 
@@ -108,20 +100,6 @@ class Variational(State):
         return table_weights(
             self.samples.sum(table_sums, self.coefficients(), random_probes(self.order, 32, seed=0))
         )
-
-    def _pool_intercepts(self) -> None:
-        "Shrink the intercepts of each binary table towards their mean."
-        L = self.n_factors
-        for table in self.binary:
-            features = slice(*self.edges[table : table + 2])
-            mine = [
-                regression
-                for regression, panel in zip(self.regressions, self.parameters.panels)
-                if panel.table == table
-            ]
-            variance = -np.concatenate([regression.matrix[positions(L + 1)[L, L]] for regression in mine])
-            learned = intercept_prior(self.parameters.mean[L, features], variance)
-            self.intercept_prior[features], self.effect_precision[table, 0] = learned
 
     def loading_bound(self) -> float:
         return self._bound
