@@ -49,7 +49,7 @@ def add(left: Any, right: Any) -> Any:
     sums = map(add, left, right)
     return getattr(left, "_make", type(left))(sums)
 
-# %% ../../nbs/core/blocks.ipynb #07909f3f
+# %% ../../nbs/core/blocks.ipynb #8e14d647
 def _build_on_worker(build: Callable[..., Any], source: Any) -> tuple[Any, None]:
     with serial_blas():
         return build(source), None
@@ -107,18 +107,6 @@ class Blocks:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
-
-    def spread(self, function: Callable[[int], Result], count: int) -> list[Result]:
-        "`function` of 0, ..., count - 1. For short tasks: each thread, this one too, takes a fixed share."
-
-        def share(thread: int) -> list[Result]:
-            return [
-                function(k)
-                for k in range(count * thread // self._threads, count * (thread + 1) // self._threads)
-            ]
-
-        others = [self._pool.submit(share, thread) for thread in range(1, self._threads)]
-        return share(0) + [result for future in others for result in future.result()]
 
     def _run(self, step: Callable[..., Result], shared: tuple[Any, ...]) -> Iterable[Result]:
         def call(block: Any) -> Result:

@@ -25,7 +25,7 @@ from .quadratic import Coefficients, predictor_moments
 from .sample_pass import Sums
 from .state import State
 
-# %% ../../nbs/gbfa/published.ipynb #5a59a0d7
+# %% ../../nbs/gbfa/published.ipynb #0f59a78a
 def _poisson_sums(chunk: Chunk, index: int, w: Coefficients) -> Array:
     tile = chunk.tiles[index]
     mean, variance = predictor_moments(chunk.mean, chunk.covariance, w)
@@ -56,7 +56,7 @@ class Published(State):
             precision[panel.features] = tau
             self.record(panel, regression, tau)
 
-        self.samples.spread(solve, len(sums.quadratics))
+        list(self.samples.each(solve, range(len(sums.quadratics))))
         for index, panel in enumerate(self.parameters.panels):
             if panel.likelihood == "poisson" and self.iteration > 0:
                 mean[:, panel.features] = self._proximal(index, mean[:, panel.features])

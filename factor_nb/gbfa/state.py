@@ -27,7 +27,7 @@ from .sample_pass import Sums
 from .start import most_factors, start_factors
 from .summary import null_parameters, summarise
 
-# %% ../../nbs/gbfa/state.ipynb #6d72a379
+# %% ../../nbs/gbfa/state.ipynb #6bd0a580
 FIRST_FIELD = 3  # the first iteration that uses the graph's field
 
 
@@ -141,7 +141,7 @@ class State(ABC):
             if self.learning:
                 self.trust[l] = (self.trust[l] + 3 * island_trust(graph, alpha, own)) / 4
 
-        self.samples.spread(listen, self.n_factors)
+        list(self.samples.each(listen, range(self.n_factors)))
         self.prior = prior._replace(field=field)
 
     def update_prior(self, share: bool) -> None:

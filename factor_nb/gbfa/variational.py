@@ -28,7 +28,7 @@ from .state import State
 from .tempering import table_sums, table_weights
 from .turn import Turn, next_turn, turn_sums
 
-# %% ../../nbs/gbfa/variational.ipynb #ec2e8e24
+# %% ../../nbs/gbfa/variational.ipynb #cec80300
 TEMPERING_AT, FIRST_PRUNING = 4, 8  # iterations
 
 
@@ -72,7 +72,7 @@ class Variational(State):
 
         slab_sums = np.zeros((6, L, weight.size))
         self._gains, self._turn_sums, self._bound = np.zeros(L), np.zeros((4, L, L)), 0.0
-        solved = self.samples.spread(solve, len(now.panels))
+        solved = self.samples.each(solve, range(len(now.panels)))
         for panel, (totals, (divergence, loss), turning) in zip(now.panels, solved):
             slab_sums[..., panel.table] += totals
             self._gains += loss - divergence
