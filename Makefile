@@ -31,6 +31,12 @@ docs: .venv/installed-dev .venv/tools/katex-$(KATEX) $(if $(QUARTO),.venv/tools/
 	$(BIN)/python nbs/_tools/drop_widget_scripts.py _docs
 	$(BIN)/python nbs/_tools/check_site.py _docs
 
+# One thread for every library, ours and the peers' alike.
+bench: export OPENBLAS_NUM_THREADS = 1
+bench: export OMP_NUM_THREADS = 1
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks.speed
+
 readme: .venv/installed-dev
 	$(BIN)/python nbs/_tools/readme.py
 
@@ -52,6 +58,10 @@ $(BIN)/python:
 
 .venv/installed: settings.ini pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-bench: settings.ini pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[bench]"
 	touch $@
 
 .venv/installed-dev: settings.ini pyproject.toml | $(BIN)/python

@@ -1,11 +1,16 @@
 """What the benchmarks share: the yardsticks, and a way to measure a call."""
 
+import argparse
 import os
 import re
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 SHARED = Path(os.environ.get("FACTOR_NB_SHARED", Path(__file__).parents[2] / "shared"))
 
@@ -36,8 +41,27 @@ def measure(call, repeats=1):
     return result, *map(min, zip(*times)), _resident("VmHWM") - before
 
 
-def show(title, table):
-    print(
-        f"\n{title}\n\n{table.to_markdown(floatfmt='.3f' if table.attrs.get('scores') else '.3g')}",
-        flush=True,
-    )
+def _with_one_thread(job, arguments):
+    with threadpool_limits(1):
+        return job(*arguments)
+
+
+def alone(job, *arguments):
+    """`job(*arguments)` in a new process, whose libraries have one thread each."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_with_one_thread, job, arguments).result()
+
+
+def show(title, table, numbers=".3f"):
+    print(f"\n{title}\n\n{table.to_markdown(floatfmt=numbers)}", flush=True)
+
+
+def run_parts(parts, description, **options):
+    """Run the functions named on the command line, or all. Each option is a list of integers."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=", ".join(part.__name__ for part in parts))
+    for name, default in options.items():
+        parser.add_argument(f"--{name}", nargs="+", type=int, default=default)
+    arguments, by_name = vars(parser.parse_args()), {part.__name__: part for part in parts}
+    for name in arguments.pop("parts") or by_name:
+        by_name[name](**arguments)

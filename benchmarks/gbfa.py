@@ -1,14 +1,14 @@
 """How well GBFA does, beside MOFA+ and the plain NumPy reference.
 
-python benchmarks/gbfa.py [--seeds 0 1 2 3 4] [recovered published discoveries studies stability]
+python -m benchmarks.gbfa [--seeds 0 1 2 3 4] [recovered published discoveries studies stability]
 """
-
-import argparse
 
 import numpy as np
 import pandas as pd
-from common import measure, show, yardstick
-from omics import (
+from scipy.optimize import linear_sum_assignment
+
+from benchmarks.common import measure, run_parts, show, yardstick
+from benchmarks.omics import (
     mean_skill,
     mofa,
     mofa_fit,
@@ -21,16 +21,12 @@ from omics import (
     thinner_pathways,
     views_of,
 )
-from scipy.optimize import linear_sum_assignment
-
 from factor_nb import GBFA
 
 
 def averaged(names, seeds, row):
     """A table of `row(name, seed)`, averaged over the seeds."""
-    table = pd.DataFrame({name: pd.DataFrame([row(name, seed) for seed in seeds]).mean() for name in names}).T
-    table.attrs["scores"] = True
-    return table
+    return pd.DataFrame({name: pd.DataFrame([row(name, seed) for seed in seeds]).mean() for name in names}).T
 
 
 def reference(study, method):
@@ -136,10 +132,4 @@ def stability(seeds):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (recovered, published, discoveries, studies, stability)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
-    arguments = parser.parse_args()
-    for name in arguments.parts:
-        parts[name](arguments.seeds)
+    run_parts([recovered, published, discoveries, studies, stability], __doc__, seeds=range(5))

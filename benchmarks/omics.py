@@ -6,8 +6,8 @@ from types import ModuleType
 
 import numpy as np
 import pandas as pd
-from common import yardstick
 
+from benchmarks.common import yardstick
 from factor_nb import GBFA
 
 scenarios, real, mofa = map(yardstick, ("omics_scenarios", "omics_real", "mofa_peer"))
