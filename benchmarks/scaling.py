@@ -126,7 +126,7 @@ def omics_calls(folder, n, genes):
         omics.scenarios.simulate("gaussian", 0, n=n, genes=genes, factors=10),
         SHARED / "data/omics/networks/reactome.gmt",
     )
-    names = sorted({gene for genes in read_gene_sets(reactome).values() for gene in genes})[:genes]
+    names = list(read_gene_sets(reactome).genes[:genes])
     views = {
         view: pd.DataFrame(x, [f"s{i}" for i in range(n)], names) for view, x in omics.views_of(study).items()
     }
