@@ -13,17 +13,14 @@ import numpy as np
 from ..core.kernel import Array
 from .census import Census
 
-# %% ../../nbs/gbfa/auto_likelihood.ipynb #2109a273
+# %% ../../nbs/gbfa/auto_likelihood.ipynb #26cd1090
 LIKELIHOODS = ("gaussian", "bernoulli", "binomial", "negbin", "poisson")
 HANDFUL = 20
 
 
 def _looks_like_counts(census: Census, telling: Array) -> bool:
-    low, high, mean = (
-        census.low[telling],
-        census.high[telling],
-        census.total[telling] / census.observed[telling],
-    )
+    low, high = census.low[telling], census.high[telling]
+    mean = census.total[telling] / census.observed[telling]
     if np.sum(high == high.max()) > max(census.varying.sum() / 4, 2):
         return False
     tail = (high - mean) / (mean - low)

@@ -62,7 +62,7 @@ def split_missing(block: Any) -> tuple[Any, Any]:
     )
     return filled, mask
 
-# %% ../../nbs/gbfa/census.ipynb #bbf4bc1f
+# %% ../../nbs/gbfa/census.ipynb #6b934e2e
 class Census(NamedTuple):
     "What was observed in a view. All but the last are of shape (features,)."
 
@@ -92,11 +92,8 @@ def _dense_columns(block: Array, filled: Array) -> tuple[Array, ...]:
 
 def _sparse_columns(block: Any, filled: Any) -> tuple[Array, ...]:
     n, p = block.shape
-    columns, entries, counts = (
-        block.indices.astype(np.intp),
-        block.data.astype(float),
-        filled.data.astype(float),
-    )
+    columns = block.indices.astype(np.intp)
+    entries, counts = block.data.astype(float), filled.data.astype(float)
     low = np.where(np.bincount(columns, minlength=p) < n, 0.0, np.nan)  # zeros that are not stored
     high = low.copy()
     np.fmin.at(low, columns, entries)
@@ -110,10 +107,9 @@ def _block_census(block: Any) -> Census:
     filled, missing = split_missing(block)
     observed = np.full(p, n) if missing is None else n - missing.sum(axis=0)
     present = np.ones(n, bool) if missing is None else missing.sum(axis=1) < p
+    summarise = _sparse_columns if sparse.issparse(block) else _dense_columns
     with np.errstate(invalid="ignore", over="ignore"):  # infinities are refused later, by name
-        low, high, whole, total, squares = (_sparse_columns if sparse.issparse(block) else _dense_columns)(
-            block, filled
-        )
+        low, high, whole, total, squares = summarise(block, filled)
     return Census(observed, low, high, whole, total, squares, present)
 
 

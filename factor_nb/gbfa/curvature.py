@@ -25,7 +25,7 @@ def tilted(psi: float, variance: float) -> tuple[float, float, float]:
     bound = (0.5 - lean) ** 2 * variance / 2 + (shifted if shifted > 0 else 0.0) - log(larger)
     return (larger if shifted > 0 else decay * larger), (decay * larger if shifted > 0 else larger), bound
 
-# %% ../../nbs/gbfa/curvature.ipynb #2ef2d017
+# %% ../../nbs/gbfa/curvature.ipynb #07d86817
 @inlined
 def _guarded(weight: float, gradient: float) -> float:
     "Raise ρ where an entry would otherwise ask for a step of more than about two."
@@ -78,9 +78,8 @@ def poisson_curvature(x: Array, offset: Array, shape: Array, mean: Array, varian
         total = 0.0
         for j in range(shape.size):
             rate, gradient, bound = poisson_terms(x[i, j], mean[i, j] + offset[i], variance[i, j])
-            mean[i, j], variance[i, j], bound = site(
-                x[i, j], mean[i, j], _guarded(rate, gradient), gradient, bound
-            )
+            weight = _guarded(rate, gradient)
+            mean[i, j], variance[i, j], bound = site(x[i, j], mean[i, j], weight, gradient, bound)
             total += bound
         bounds[i] = total
     return bounds

@@ -67,7 +67,7 @@ def table_edges(panels: list[Panel]) -> Array:
     "Where each table's features start, and where the last table's stop."
     return np.array([0, *{panel.table: panel.stop for panel in panels}.values()])
 
-# %% ../../nbs/gbfa/data.ipynb #90dcdda1
+# %% ../../nbs/gbfa/data.ipynb #cc5f1b5d
 def _as_slice(indices: Array) -> Array | slice:
     "Consecutive indices as a slice, which does not copy."
     consecutive = indices.size and (np.diff(indices) == 1).all()
@@ -86,11 +86,10 @@ class Tile:
 
     def raw(self) -> Array:
         "The user's values, dense, with NaN for a gap. It may be the user's own memory."
-        values = (
-            self._values.toarray()
-            if sparse.issparse(self._values)
-            else self._values[self._rows][:, self._columns]
-        )
+        if sparse.issparse(self._values):
+            values = self._values.toarray()
+        else:
+            values = self._values[self._rows][:, self._columns]
         if self._present.all():
             return values
         padded = np.full((self._present.size, values.shape[1]), np.nan)
@@ -128,7 +127,7 @@ class Chunk:
     mean: Array  # (L + K, samples): the factors' means, then the design (a row of ones and the covariates)
     covariance: Array  # (L (L + 1) / 2, samples), packed
 
-# %% ../../nbs/gbfa/data.ipynb #016ca4aa
+# %% ../../nbs/gbfa/data.ipynb #816bac2a
 def _build_block(panels: list[Panel], source: Any) -> list[Chunk]:
     pieces, design, runs = source.compute() if hasattr(source, "compute") else source
     edges, chunks = table_edges(panels), []
@@ -150,12 +149,8 @@ def _piece(table: Table, start: int, stop: int, travels: bool) -> tuple[Any, Arr
         values = values[_as_slice(rows[present])] if present.any() else np.empty((0, values.shape[1]))
         rows = np.where(present, present.cumsum() - 1, -1)
     columns = np.arange(values.shape[1]) if table.columns is None else table.columns
-    return (
-        values,
-        rows,
-        columns,
-        np.zeros(stop - start) if table.offset is None else table.offset[start:stop].astype(float),
-    )
+    offset = np.zeros(stop - start) if table.offset is None else table.offset[start:stop].astype(float)
+    return values, rows, columns, offset
 
 
 def design_matrix(n_samples: int, covariates: Array | None, units: Array | None) -> tuple[Array, Array]:
@@ -195,9 +190,8 @@ class Samples(Blocks):
         for first, last in _even_runs(len(chunks), -(-len(chunks) // MOST_BLOCKS)):
             start, stop = chunks[first][0], chunks[last - 1][1]
             runs = [(a - start, b - start) for a, b in chunks[first:last]]
-            sources.append(
-                ([_piece(table, start, stop, lazy) for table in tables], self.design[:, start:stop], runs)
-            )
+            pieces = [_piece(table, start, stop, lazy) for table in tables]
+            sources.append((pieces, self.design[:, start:stop], runs))
         if lazy:
             from dask import delayed
 

@@ -12,21 +12,17 @@ from ..core.kernel import Array, inlined, kernel
 from ..core.scalar import log
 from .curvature import tilted
 
-# %% ../../nbs/gbfa/dispersion.ipynb #ac34cf21
+# %% ../../nbs/gbfa/dispersion.ipynb #1e3eeee9
 @inlined
 def _digamma_trigamma(x: float) -> tuple[float, float]:
     "The first two derivatives of log Γ, from their series at x + 3."
     product = x * (x + 1) * (x + 2)
     inverse = 1 / (product * (x + 3))
-    first, second, third = (x + 1) * (x + 2), x * (x + 2), x * (x + 1)
     each, u = inverse * (x + 3), inverse * product  # 1 / product, and 1 / (x + 3)
-    digamma = (
-        log(x + 3)
-        - u * (1 / 2 + u * (1 / 12 - u**2 * (1 / 120 - u**2 / 252)))
-        - (first + second + third) * each
-    )
+    first, second, third = (x + 1) * (x + 2), x * (x + 2), x * (x + 1)  # the product over x, x + 1 and x + 2
+    digamma = log(x + 3) - u * (1 / 2 + u * (1 / 12 - u**2 * (1 / 120 - u**2 / 252)))
     trigamma = u * (1 + u * (1 / 2 + u * (1 / 6 - u**2 * (1 / 30 - u**2 / 42))))
-    return digamma, trigamma + (first**2 + second**2 + third**2) * each**2
+    return digamma - (first + second + third) * each, trigamma + (first**2 + second**2 + third**2) * each**2
 
 
 @kernel

@@ -20,7 +20,7 @@ from .options import checked_number
 from ..io.gene_sets import GeneSets, selector
 from ..io.views import a_few
 
-# %% ../../nbs/gbfa/enrichment.ipynb #a1cd5ea9
+# %% ../../nbs/gbfa/enrichment.ipynb #739c9e39
 def strata(level: Array) -> Array:
     "Each feature's stratum, from its intercept; -1 where that is NaN."
     n_strata = np.clip(np.isfinite(level).sum() // 20, 1, 10)
@@ -32,10 +32,8 @@ def rank_sum_scores(members: sparse.csr_array, z_scores: Array, stratum: Array) 
     total, variance = np.zeros((2, members.shape[0], z_scores.shape[1]))
     for own in stratum == np.unique(stratum)[:, None]:
         inside, p = members[:, own], own.sum()
-        ranks, k = (
-            (pd.DataFrame(np.abs(z_scores[own])).rank().to_numpy() - (p + 1) / 2) / p,
-            inside.sum(axis=1),
-        )
+        ranks = (pd.DataFrame(np.abs(z_scores[own])).rank().to_numpy() - (p + 1) / 2) / p
+        k = inside.sum(axis=1)
         total += inside @ ranks
         variance += np.outer(k * (p - k) / max(p - 1, 1), (ranks**2).mean(axis=0))
     return np.divide(total, np.sqrt(variance), out=np.zeros(total.shape), where=variance > 0)

@@ -49,7 +49,7 @@ from ..io.mofa import write_mofa
 from ..io.views import LONE_VIEW, View, as_views, join_samples, refuse_strangers
 from ..show.presentable import Presentable
 
-# %% ../../nbs/gbfa/estimator.ipynb #54d4699e
+# %% ../../nbs/gbfa/estimator.ipynb #3e9b5213
 DEFAULTS = Settings()
 
 
@@ -61,7 +61,8 @@ class GBFA(TransformerMixin, Presentable):
     - `factors_`, `factor_sd_`: samples x factors, sorted by variance explained; there are `n_factors_`.
     - `loadings_`, `loading_sd_`: (view, feature) x factors, on the link scale. Divide by `feature_sd_` to
       compare features of different units.
-    - `inclusion_`: the probability that a loading is not zero. `z_scores_`: its evidence in the data alone.
+    - `inclusion_`: the probability that a loading is in the slab: that it stands out from the factor's
+      background of negligible loadings. `z_scores_`: its evidence in the data alone.
     - `variance_explained_` (views x factors), `total_variance_explained_`: shares of variance or deviance.
     - `intercept_`, `covariate_effects_`, `noise_sd_`, `dispersion_`: by feature; NaN if not applicable.
     - `likelihood_`, `size_factors_`, `n_samples_by_view_`: by view.
@@ -156,12 +157,8 @@ class GBFA(TransformerMixin, Presentable):
         self.n_features_in_, self.n_factors_ = self.loadings_.shape
         self.graph_, self.graph_strength_ = graph, fit.graph_strength
         self.graph_coverage_ = None if graph is None else coverage(graph, features)
-        self.objective_, self.bic_, self.n_iter_, self.converged_ = (
-            fit.objective,
-            fit.bic,
-            fit.n_iter,
-            fit.converged,
-        )
+        self.objective_, self.bic_ = fit.objective, fit.bic
+        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
         self._layouts, self._coding, self._parameters = study.layouts, coding, fit.parameters
         self._training = fit.covariance, design, study.offsets
         if not fit.converged:
@@ -171,9 +168,8 @@ class GBFA(TransformerMixin, Presentable):
 
     def _views(self, X: Any) -> dict[str, View]:
         check_is_fitted(self)
-        views = as_views(
-            X, self.layer, lone=next(iter(self._layouts)) if len(self._layouts) == 1 else LONE_VIEW
-        )
+        lone = next(iter(self._layouts)) if len(self._layouts) == 1 else LONE_VIEW
+        views = as_views(X, self.layer, lone=lone)
         if views.keys() == {LONE_VIEW} - self._layouts.keys():
             raise ValueError(f"The views are {list(self._layouts)}. Say which this is, in a dict.")
         return views
@@ -189,9 +185,9 @@ class GBFA(TransformerMixin, Presentable):
             raise ValueError(
                 f"The model was fitted with {list(self._coding.levels)}. Give them in covariates."
             )
-        design = (
-            None if self._coding is None else encode(covariate_table(covariates, X, samples), self._coding)
-        )
+        design = None
+        if self._coding is not None:
+            design = encode(covariate_table(covariates, X, samples), self._coding)
         study = new_study(views, samples, self._layouts, size_factors, Workers(self.n_jobs, client))
         for notice in sample_notices(study, samples.names):
             warnings.warn(notice, stacklevel=3)
@@ -208,20 +204,15 @@ class GBFA(TransformerMixin, Presentable):
         `size_factors` is needed only if the fit was given size factors that do not name these samples.
         """
         inferred, names, *_ = self._infer(X, covariates, size_factors, client)
-        output = getattr(self, "_sklearn_output_config", {}).get(
-            "transform", get_config()["transform_output"]
-        )
-        return (
-            pd.DataFrame(inferred.factors, names, self.factors_.columns)
-            if output == "pandas"
-            else inferred.factors
-        )
+        own = getattr(self, "_sklearn_output_config", {})
+        if own.get("transform", get_config()["transform_output"]) == "pandas":
+            return pd.DataFrame(inferred.factors, names, self.factors_.columns)
+        return inferred.factors
 
     def fit_transform(self, X: Any, y: Any = None, *, covariates: Any = None, client: Any = None) -> Any:
         "`fit`, then `transform`."
-        return self.fit(X, covariates=covariates, client=client).transform(
-            X, covariates=covariates, client=client
-        )
+        self.fit(X, covariates=covariates, client=client)
+        return self.transform(X, covariates=covariates, client=client)
 
     def score(
         self, X: Any, y: Any = None, *, covariates: Any = None, size_factors: Any = None, client: Any = None
@@ -238,11 +229,8 @@ class GBFA(TransformerMixin, Presentable):
             inferred, names, design, study = self._infer(X, covariates, size_factors, client)
             factors, covariance, offsets = inferred.factors, inferred.covariance, study.offsets
         elif covariates is None and size_factors is None:
-            factors, names, (covariance, design, offsets) = (
-                self.factors_.to_numpy(),
-                self.factors_.index,
-                self._training,
-            )
+            factors, names = self.factors_.to_numpy(), self.factors_.index
+            covariance, design, offsets = self._training
         else:
             raise ValueError("covariates and size_factors describe new samples. Give X too, or neither.")
         n, p = len(names), self.n_features_in_

@@ -33,10 +33,10 @@ def edge_list(graph: Any, normalise: bool) -> Edges:
     weight = graph.data / np.sqrt(degree[hearer] * degree[graph.indices]) if normalise else graph.data
     return Edges(graph.indptr.astype(np.int64), hearer, graph.indices.astype(np.uint32), weight, normalise)
 
-# %% ../../nbs/gbfa/field.ipynb #eb1880ff
+# %% ../../nbs/gbfa/field.ipynb #60927105
 @kernel
 def cavity_field(edges: Edges, alpha: Array, strength: float, tables: Array) -> Array:
-    "f_j for one factor, from the log odds α of its γ. `tables` holds the tables' edges among the features."
+    "f_j for one factor, from its log odds α. `tables` holds where each table starts, and p."
     first, hearer, speaker, weight, normalised = edges
     theta, field, message = np.empty(alpha.size), np.empty(alpha.size), np.empty(weight.size)
     for j in range(alpha.size):

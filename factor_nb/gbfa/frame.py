@@ -13,7 +13,7 @@ import numpy as np
 from ..core.kernel import Array
 from ..core.symmetric import pairs, positions
 
-# %% ../../nbs/gbfa/frame.ipynb #b4d6bf1a
+# %% ../../nbs/gbfa/frame.ipynb #604dfbba
 class Frame(NamedTuple):
     "New coordinates for the factors, which leave the mean predictor alone; and the factors to keep."
 
@@ -45,6 +45,5 @@ def move_factors(mean: Array, covariance: Array, frame: Frame) -> tuple[Array, A
 
 def move_loadings(mean: Array, variance: Array, frame: Frame) -> tuple[Array, Array]:
     "The moments of the loadings and effects in the new frame."
-    return np.linalg.inv(frame.matrix).T[_kept_rows(frame)] @ mean, variance[frame.keep] * frame.scale[
-        frame.keep, None
-    ] ** 2
+    inverse, scale = np.linalg.inv(frame.matrix), frame.scale[frame.keep, None]
+    return inverse.T[_kept_rows(frame)] @ mean, variance[frame.keep] * scale**2

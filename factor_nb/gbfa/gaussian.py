@@ -11,8 +11,8 @@ from scipy.special import gammaln
 
 from ..core.kernel import Array
 
-# %% ../../nbs/gbfa/gaussian.ipynb #8a923b9f
-NOISE_SHAPE, NOISE_RATE = 0.01, 0.01  # a and b, for a feature of unit variance
+# %% ../../nbs/gbfa/gaussian.ipynb #047d17f4
+NOISE_SHAPE, NOISE_RATE = 0.01, 0.01  # a0 and b0, for a feature of unit variance
 
 
 def noise_precision(observed: Array, squares: Array) -> Array:

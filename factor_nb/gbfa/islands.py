@@ -12,15 +12,12 @@ from ..core.kernel import Array, kernel
 from ..core.scalar import sigmoid
 from .field import Edges
 
-# %% ../../nbs/gbfa/islands.ipynb #250a2521
+# %% ../../nbs/gbfa/islands.ipynb #dacd4a3f
 @kernel
 def island_trust(edges: Edges, alpha: Array, own: Array) -> Array:
     "For one factor: the probability that each feature's island is real, and one off the islands."
-    trust, waiting, members = (
-        np.ones(alpha.size),
-        np.empty(alpha.size, np.bool_),
-        np.empty(alpha.size, np.int64),
-    )
+    trust, waiting = np.ones(alpha.size), np.empty(alpha.size, np.bool_)
+    members = np.empty(alpha.size, np.int64)
     for j in range(alpha.size):
         waiting[j] = alpha[j] > 0
     for origin in range(alpha.size):

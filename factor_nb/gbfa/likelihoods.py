@@ -44,7 +44,7 @@ def _expected_successes(mean: Array, variance: Array, trials: Array) -> Array:
 def _expected_count(mean: Array, variance: Array, shape: Array) -> Array:
     return np.exp(np.minimum(mean + variance / 2, LARGEST_LOG_RATE))
 
-# %% ../../nbs/gbfa/likelihoods.ipynb #540da38b
+# %% ../../nbs/gbfa/likelihoods.ipynb #7d22ea62
 @kernel
 def _minus_log_factorials(x: Array) -> Array:
     totals = np.zeros(len(x))
@@ -68,24 +68,21 @@ def _binomial_constant(x: Array, trials: Array) -> Array:
     return _minus_log_factorials(x) + _minus_log_factorials(failures) - _minus_log_factorials(x + failures)
 
 
+def _counts(published: Callable[..., Array], default: Callable[..., Array]) -> Likelihood:
+    weights = {"em": published, "variational": default}
+    return Likelihood(weights, _log, _expected_count, _count_constant, logged=True)
+
+
 _BINOMIAL = Likelihood(
-    {"em": binomial_weights, "variational": binomial_curvature},
-    _logit,
-    _expected_successes,
-    _binomial_constant,
-    False,
+    weights={"em": binomial_weights, "variational": binomial_curvature},
+    link=_logit,
+    expected=_expected_successes,
+    constant=_binomial_constant,
+    logged=False,
 )
 LIKELIHOODS = {
     "bernoulli": _BINOMIAL,
     "binomial": _BINOMIAL,
-    "negbin": Likelihood(
-        {"em": negbin_weights, "variational": negbin_curvature}, _log, _expected_count, _count_constant, True
-    ),
-    "poisson": Likelihood(
-        {"em": poisson_weights, "variational": poisson_curvature},
-        _log,
-        _expected_count,
-        _count_constant,
-        True,
-    ),
+    "negbin": _counts(negbin_weights, negbin_curvature),
+    "poisson": _counts(poisson_weights, poisson_curvature),
 }

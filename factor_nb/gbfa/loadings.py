@@ -13,18 +13,18 @@ from ..core.scalar import exp
 from ..core.symmetric import subtract_column
 from .slab import slab_posterior, spike_posterior
 
-# %% ../../nbs/gbfa/loadings.ipynb #6f804368
+# %% ../../nbs/gbfa/loadings.ipynb #a2b1c269
 @kernel
 def update_loadings(
     matrix: Array,  # a `Regression`'s three arrays; `residual` is kept up to date
     residual: Array,
     diagonal: Array,
     precision: Array,  # (features,): τ_j, which multiplies A_j and b_j
-    slab: Array,  # 4 × L: u, s, ω and s0
+    slab: Array,  # 4 × L: ξ, s, ω and s0
     prior: Array,  # L × features: the prior probability of the slab
     mean: Array,  # L × features: E w, updated in place
 ) -> tuple[Array, Array]:
-    """Two sweeps over the factors. Returns five arrays like `mean`, stacked (the variance, e, θ, f and e0),
+    """Two sweeps over the factors. Returns five arrays like `mean`, stacked (the variance, e, θ, χ and e0),
     and the 6 × L sums that `update_slab` takes."""
     results, sums, change = np.empty((5, *mean.shape)), np.empty((6, len(mean))), np.empty(precision.size)
     for _ in range(2):

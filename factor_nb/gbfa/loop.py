@@ -70,17 +70,14 @@ def fit_factors(
                 break
         return finish(state, tables, trace, constants, converged)
 
-# %% ../../nbs/gbfa/loop.ipynb #617ee8a3
+# %% ../../nbs/gbfa/loop.ipynb #a27d275e
 def memory_needed(
     tables: list[Table], n_factors: int, n_covariates: int = 0, method: str = "variational"
 ) -> int:
     "About how many bytes a fit takes on one machine, beyond its input."
     n, p, size = tables[0].n_samples, sum(table.n_features for table in tables), n_factors + n_covariates + 1
     entry, packed = 8 if method == "em" else 4, size * (size + 1) // 2
-    stored = sum(
-        3 * table.values.nnz if hasattr(table.values, "nnz") else n * table.n_features for table in tables
-    )
-    return int(
-        entry * (1.25 * stored + 6 * min(n * p, max(CHUNK_ENTRIES, 128 * p)))
-        + 8 * (packed + 8 * size) * (2 * n + 4 * p)
-    )
+    stored = sum(3 * t.values.nnz if hasattr(t.values, "nnz") else n * t.n_features for t in tables)
+    temporaries = 6 * min(n * p, max(CHUNK_ENTRIES, 128 * p))
+    matrices = (packed + 8 * size) * (2 * n + 4 * p)
+    return int(entry * (1.25 * stored + temporaries) + 8 * matrices)

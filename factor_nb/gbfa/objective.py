@@ -17,15 +17,14 @@ from .quadratic import Coefficients
 from .sample_pass import Sums
 from .state import State
 
-# %% ../../nbs/gbfa/objective.ipynb #456d7898
+# %% ../../nbs/gbfa/objective.ipynb #6cbbb34c
 def count_constants(chunk: Chunk, parameters: Parameters) -> Array:
     "The factorials in the log likelihood: tables × samples."
     constants = np.zeros((parameters.weight.size, chunk.mean.shape[1]))
     for tile in chunk.tiles:
         if (likelihood := LIKELIHOODS.get(tile.panel.likelihood)) is not None:
-            constants[tile.panel.table] += likelihood.constant(
-                tile.read(parameters)[0], parameters.shape[tile.panel.features]
-            )
+            x, shape = tile.read(parameters)[0], parameters.shape[tile.panel.features]
+            constants[tile.panel.table] += likelihood.constant(x, shape)
     return constants
 
 
@@ -45,7 +44,7 @@ def objective(state: State, sums: Sums, constants: Array) -> float:
         total += now.weight[panel.table] * terms.sum()
     return total + now.weight @ constants
 
-# %% ../../nbs/gbfa/objective.ipynb #f51ef322
+# %% ../../nbs/gbfa/objective.ipynb #e4a49ce5
 def deviances(chunk: Chunk, coefficients: list[Coefficients]) -> Array:
     "2 × tables: the deviance of the mean predictor, and its log likelihood without the factorials."
     parameters = coefficients[0].parameters
@@ -55,23 +54,16 @@ def deviances(chunk: Chunk, coefficients: list[Coefficients]) -> Array:
         if w.gaussian:
             mean -= x
             mean *= seen
-            squares, noise = (
-                np.einsum("ij,ij->j", mean, mean).astype(float),
-                parameters.scale[w.features] ** 2 / w.precision,
-            )
-            totals[:, tile.panel.table] += (
-                squares.sum(),
-                -(squares * w.precision + seen.sum(axis=0) * np.log(2 * np.pi * noise)).sum() / 2,
-            )
+            squares = np.einsum("ij,ij->j", mean, mean).astype(float)
+            log_noise = np.log(2 * np.pi * parameters.scale[w.features] ** 2 / w.precision)
+            fitted = -(squares * w.precision + seen.sum(axis=0) * log_noise).sum() / 2
+            deviance = squares.sum()
         else:
             likelihood, shape = LIKELIHOODS[tile.panel.likelihood], parameters.shape[w.features]
-            weights, perfect = (
-                likelihood.weights[parameters.method],
-                likelihood.link(x, shape.astype(w.dtype)),
-            )
-            fitted = weights(x, tile.offset, shape, mean, np.zeros_like(x)).sum()
-            best = weights(x, 0 * tile.offset, shape, perfect, np.zeros_like(x)).sum()
-            totals[:, tile.panel.table] += 2 * (best - fitted), fitted
+            rule, perfect = likelihood.weights[parameters.method], likelihood.link(x, shape.astype(w.dtype))
+            fitted = rule(x, tile.offset, shape, mean, np.zeros_like(x)).sum()
+            deviance = 2 * (rule(x, 0 * tile.offset, shape, perfect, np.zeros_like(x)).sum() - fitted)
+        totals[:, tile.panel.table] += deviance, fitted
     return totals
 
 

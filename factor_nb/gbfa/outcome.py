@@ -20,7 +20,7 @@ from .predict import settled_factors
 from .sample_pass import sample_pass
 from .state import State
 
-# %% ../../nbs/gbfa/outcome.ipynb #2e0249e2
+# %% ../../nbs/gbfa/outcome.ipynb #34ec3572
 class Fit(NamedTuple):
     "A finished fit, in the user's units. Factors are sorted by the variance that they explain."
 
@@ -29,7 +29,7 @@ class Fit(NamedTuple):
     covariance: Array  # n × L(L + 1)/2, packed
     loadings: Array  # p × L
     loading_sd: Array  # p × L
-    inclusion: Array  # p × L
+    inclusion: Array  # p × L: the probability of the slab
     z_scores: Array  # p × L: each loading's estimate over its standard error, with no prior in either
     effects: Array  # p × K: the intercept, then the covariates' coefficients
     noise_sd: Array  # (p,); NaN unless Gaussian
@@ -43,7 +43,7 @@ class Fit(NamedTuple):
     converged: bool
     parameters: Parameters
 
-# %% ../../nbs/gbfa/outcome.ipynb #68c7980a
+# %% ../../nbs/gbfa/outcome.ipynb #cf3f5c97
 def _null_deviances(state: State) -> Array:
     "Each table's deviance once the factors are dropped and the effects refitted. It spends the state."
     L, size = state.n_factors, len(state.parameters.mean)
@@ -53,9 +53,8 @@ def _null_deviances(state: State) -> Array:
     state.parameters, state.iteration = state.parameters._replace(mean=mean, variance=mean[:0]), 1
     for _ in range(0 if size == L + 1 else 6):
         sums, frame = state.samples.sum(sample_pass, state.coefficients(), frame, False), None
-        refitted = np.hstack(
-            [state.regress(*pair)[0].residual for pair in zip(state.parameters.panels, sums.quadratics)]
-        )
+        panels = zip(state.parameters.panels, sums.quadratics)
+        refitted = np.hstack([state.regress(panel, quadratic)[0].residual for panel, quadratic in panels])
         mean = mean + np.clip(refitted - mean, -1, 1)
         state.parameters = state.parameters._replace(mean=mean)
     return state.samples.sum(deviances, state.coefficients())[0]
@@ -73,13 +72,12 @@ def _in_units(parameters: Parameters, gaussian: Array) -> tuple[Array, Array]:
 def finish(state: State, tables: list[Table], trace: list[float], constants: Array, converged: bool) -> Fit:
     "Sort the factors, fix their signs, and measure what they explain."
     now, L, information = state.parameters, state.n_factors, state.information
-    loadings, views = (
-        now.mean[:L],
-        np.equal.outer(range(max(t.view for t in tables) + 1), [t.view for t in tables]),
-    )
+    loadings, owners = now.mean[:L], [table.view for table in tables]
+    views = np.equal.outer(range(max(owners) + 1), owners)  # views × tables
     z_scores = (state.gradient + information * loadings) / np.sqrt(information)
     signs = np.where((loadings**2 * loadings).sum(axis=1) < 0, -1.0, 1.0)[:, None]
-    parts = views @ np.add.reduceat(information / now.precision * loadings**2, state.edges[:-1], axis=1).T
+    alone = information / now.precision * loadings**2
+    parts = views @ np.add.reduceat(alone, state.table_edges[:-1], axis=1).T
 
     deviance, log_likelihood = state.samples.sum(deviances, state.coefficients())
     total = np.maximum(1 - views @ deviance / np.maximum(views @ _null_deviances(state), 1e-300), 0) * (L > 0)
@@ -90,7 +88,7 @@ def finish(state: State, tables: list[Table], trace: list[float], constants: Arr
         mean=np.vstack([(signs * loadings)[order], now.mean[L:]]), variance=now.variance[order]
     )
     factors, covariance = settled_factors(state.samples, state.coefficients())
-    kinds = np.repeat([table.likelihood for table in tables], np.diff(state.edges))
+    kinds = np.repeat([table.likelihood for table in tables], np.diff(state.table_edges))
     scale, effects = _in_units(now, kinds == "gaussian")
     selected = int(((state.inclusion > 0.5) if now.method != "em" else (loadings != 0)).sum())
     return Fit(

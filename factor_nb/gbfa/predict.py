@@ -37,7 +37,7 @@ def settle(chunk: Chunk, coefficients: list[Coefficients]) -> tuple[Array, Array
             chunk.mean, chunk.covariance = (chunk.mean + mean) / 2, (chunk.covariance + covariance) / 2
     return chunk.mean[:L], chunk.covariance
 
-# %% ../../nbs/gbfa/predict.ipynb #ea165d8e
+# %% ../../nbs/gbfa/predict.ipynb #7e668188
 def sample_bounds(chunk: Chunk, coefficients: list[Coefficients]) -> Array:
     "A lower bound on each sample's log likelihood, in the user's units. The tables are not tempered here."
     parameters = coefficients[0].parameters
@@ -50,9 +50,8 @@ def sample_bounds(chunk: Chunk, coefficients: list[Coefficients]) -> Array:
         if w.gaussian:
             x, seen = tile.read(plain)
             log_noise = np.log(2 * np.pi * plain.scale[w.features] ** 2 / w.precision)
-            bounds -= (
-                x**2 @ w.precision + (seen @ log_noise if seen.shape[1] > 1 else seen[:, 0] * log_noise.sum())
-            ) / 2
+            constant = seen @ log_noise if seen.shape[1] > 1 else seen[:, 0] * log_noise.sum()
+            bounds -= (x**2 @ w.precision + constant) / 2
     return bounds
 
 
@@ -83,9 +82,8 @@ def infer_factors(
     coefficients = [Coefficients(parameters, panel) for panel in parameters.panels]
     with Samples(tables, covariates, parameters.covariate_units, n_jobs, client) as samples:
         posterior = settled_factors(samples, coefficients)
-        return Inferred(
-            *posterior, np.concatenate(samples.map(sample_bounds, coefficients)) if bound else None
-        )
+        bounds = np.concatenate(samples.map(sample_bounds, coefficients)) if bound else None
+        return Inferred(*posterior, bounds)
 
 # %% ../../nbs/gbfa/predict.ipynb #77af1d71
 def expected_values(

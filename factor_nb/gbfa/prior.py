@@ -14,9 +14,9 @@ from scipy.special import expit
 from ..core.kernel import Array, kernel
 from ..core.scalar import exp, log, sigmoid
 
-# %% ../../nbs/gbfa/prior.ipynb #6ccffa65
+# %% ../../nbs/gbfa/prior.ipynb #4f42d6b5
 class Prior(NamedTuple):
-    "The prior on which loadings are non-zero."
+    "The prior on which loadings are in the slab."
 
     sparsity: Array  # δ, L × tables
     strength: float  # η
@@ -31,15 +31,14 @@ def prior_log_odds(prior: Prior, tables: Array) -> Array:
 
 @kernel
 def loading_prior(prior: Prior, trust: Array, table: int, start: int, stop: int) -> Array:
-    "ψπ, the prior probability of a non-zero loading, for a run of one table's features."
+    "ψπ, the prior probability of the slab, for a run of one table's features."
     probability = np.empty((len(prior.field), stop - start))
     for l in range(len(probability)):
         field, delta = prior.field[l, start:stop], prior.sparsity[l, table]
         believed, alone = trust[l, start:stop], sigmoid(-delta)
         for j in range(field.size):
-            probability[l, j] = prior.share * (
-                alone + believed[j] * (sigmoid(prior.strength * field[j] - delta) - alone)
-            )
+            in_company = sigmoid(prior.strength * field[j] - delta)
+            probability[l, j] = prior.share * (alone + believed[j] * (in_company - alone))
     return probability
 
 
@@ -55,18 +54,16 @@ def chosen_log_odds(prior: Prior, evidence: Array, tables: Array, l: int) -> tup
             total[j] = prior.strength * field[j] - delta + part[j]
     return alpha, own
 
-# %% ../../nbs/gbfa/prior.ipynb #d36a8ce2
+# %% ../../nbs/gbfa/prior.ipynb #3cc1c1e2
 @kernel
 def _prior_sums(prior: Prior, against: Array, tables: Array) -> Array:
-    "For each factor and table: Σ (θ - π)(1, f), Σ π(1 - π)(1, f, f²), and Σ θ and Σ P(w ≠ 0)."
+    "For each factor and table: Σ (θ - π)(1, f), Σ π(1 - π)(1, f, f²), and Σ θ and Σ θ'."
     sums = np.empty((7, len(against), tables.size - 1))
     for l in range(len(against)):
         for table in range(tables.size - 1):
             delta, eta, psi = prior.sparsity[l, table], prior.strength, prior.share
-            field, odds = (
-                prior.field[l, tables[table] : tables[table + 1]],
-                against[l, tables[table] : tables[table + 1]],
-            )
+            run = slice(tables[table], tables[table + 1])
+            field, odds = prior.field[l, run], against[l, run]
             g0 = g1 = h0 = h1 = h2 = chosen = loading = 0.0
             for j in range(field.size):
                 f, pi = field[j], sigmoid(eta * field[j] - delta)

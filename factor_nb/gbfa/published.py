@@ -25,7 +25,7 @@ from .quadratic import Coefficients, predictor_moments
 from .sample_pass import Sums
 from .state import State
 
-# %% ../../nbs/gbfa/published.ipynb #0f59a78a
+# %% ../../nbs/gbfa/published.ipynb #68a999ee
 def _poisson_sums(chunk: Chunk, index: int, w: Coefficients) -> Array:
     tile = chunk.tiles[index]
     mean, variance = predictor_moments(chunk.mean, chunk.covariance, w)
@@ -38,10 +38,8 @@ class Published(State):
     def __init__(self, samples: Samples, tables: list[Table], graph: Any, settings: Settings) -> None:
         super().__init__(samples, tables, graph, settings)
         self.slab_rate = settings.slab_rate or 1.0
-        self.alpha, self.penalty = (
-            np.zeros_like(self.prior.field),
-            np.full_like(self.prior.field, self.slab_rate),
-        )
+        self.alpha = np.zeros_like(self.prior.field)
+        self.penalty = np.full_like(self.alpha, self.slab_rate)
         given = self.graph is not None and not self.graph.normalised
         self.coupling = self.prior.strength * sparse.csr_array(graph) if given else None  # ηG
 
@@ -88,20 +86,18 @@ class Published(State):
         if self.coupling is None:
             self.update_field()
         else:
-            self.prior = self.prior._replace(
-                field=(self.coupling @ expit(self.alpha).T).T.copy() / self.prior.strength
-            )
+            heard = (self.coupling @ expit(self.alpha).T).T.copy()
+            self.prior = self.prior._replace(field=heard / self.prior.strength)
         self.update_prior(share=False)
-        log_odds = prior_log_odds(
-            self.prior if self.coupling is None else self.prior._replace(strength=0.0), self.edges
-        )
+        # A given η acts through the coupling, so it is left out of the log odds.
+        prior = self.prior if self.coupling is None else self.prior._replace(strength=0.0)
+        log_odds = prior_log_odds(prior, self.table_edges)
         self.alpha = update_indicators(self.alpha, self.evidence + log_odds, self.coupling)
         self.inclusion = expit(self.alpha)
         self.penalty = spike_rate + self.inclusion * (self.slab_rate - spike_rate)
-        self._bound = indicator_objective(self.alpha, self.evidence + log_odds, self.coupling).sum()
-        self._bound += (
-            np.log(spike_rate / 2) - spike_rate * size - np.log1p(np.exp(np.minimum(log_odds, 700)))
-        ).sum()
+        switches = indicator_objective(self.alpha, self.evidence + log_odds, self.coupling)
+        normaliser = np.log1p(np.exp(np.minimum(log_odds, 700)))
+        self._bound = switches.sum() + (np.log(spike_rate / 2) - spike_rate * size - normaliser).sum()
 
     def loading_bound(self) -> float:
         return self._bound
@@ -112,6 +108,5 @@ class Published(State):
     def next_frame(self, sums: Sums, keep: Array) -> Frame | None:
         if self.settings.spike_rate is not None:  # a given λ0 fixes the scale
             return None
-        return standard_frame(
-            sums.second[positions(len(self.parameters.mean))], self.n_factors, np.eye(self.n_factors), keep
-        )
+        second = sums.second[positions(len(self.parameters.mean))]
+        return standard_frame(second, self.n_factors, np.eye(self.n_factors), keep)

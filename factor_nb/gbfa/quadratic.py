@@ -19,9 +19,9 @@ from .dispersion import dispersion_sums
 from .likelihoods import LIKELIHOODS
 from .model import Panel, Parameters
 
-# %% ../../nbs/gbfa/quadratic.ipynb #6e5e2bb9
+# %% ../../nbs/gbfa/quadratic.ipynb #f2e75a89
 class Coefficients:
-    "One panel's moments of w̃ = (w, m), in the data's precision. Gaussian ones are multiplied by τ."
+    "One panel's moments of w̃ = (w, m), in the entries' dtype. `first` and `second` are multiplied by τ."
 
     def __init__(self, parameters: Parameters, panel: Panel) -> None:
         self.parameters, self.features = parameters, panel.features
@@ -51,7 +51,7 @@ class Coefficients:
         total[positions(len(self.variance)).diagonal()] += self.variance @ self.precision
         return total[:, None]
 
-# %% ../../nbs/gbfa/quadratic.ipynb #2fb0b7fb
+# %% ../../nbs/gbfa/quadratic.ipynb #9cc7aaa5
 def predictor_moments(mean: Array, covariance: Array, w: Coefficients) -> tuple[Array, Array]:
     "The mean and variance of μ_ij less its offset, each samples × features."
     L = len(w.variance)
@@ -84,9 +84,8 @@ def weigh(
         mean, variance = predictor_moments(chunk.mean, chunk.covariance, w)
     learned = learn_dispersion and tile.panel.likelihood == "negbin"
     sums = dispersion_sums(x, tile.offset, shape, mean, variance) if learned else None
-    bound = likelihood.weights["variational" if start else w.parameters.method](
-        x, tile.offset, shape, mean, variance
-    )
+    rule = likelihood.weights["variational" if start else w.parameters.method]
+    bound = rule(x, tile.offset, shape, mean, variance)  # `mean` now holds t, and `variance` ρ
     return Weights(mean, variance, bound, sums)
 
 # %% ../../nbs/gbfa/quadratic.ipynb #5711ba86

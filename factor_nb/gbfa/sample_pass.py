@@ -29,7 +29,7 @@ from factor_nb.gbfa.quadratic import (
     weigh,
 )
 
-# %% ../../nbs/gbfa/sample_pass.ipynb #911f235d
+# %% ../../nbs/gbfa/sample_pass.ipynb #2246014e
 def weigh_all(
     chunk: Chunk, coefficients: list[Coefficients], learn_dispersion: bool = False, start: bool = False
 ) -> list[Weights]:
@@ -41,12 +41,8 @@ def gather(weights: list[Weights], coefficients: list[Coefficients]) -> dict[str
     "Each sample's quadratic in z̃, by likelihood."
     quadratics: dict[str, Quadratic] = {}
     for tile_weights, w in zip(weights, coefficients):
-        part = Quadratic(
-            *(
-                np.multiply(term, w.power, dtype=float, order="C")
-                for term in sum_over_features(tile_weights, w)
-            )
-        )
+        terms = sum_over_features(tile_weights, w)
+        part = Quadratic(*(np.multiply(term, w.power, dtype=float, order="C") for term in terms))
         quadratics[w.likelihood] = add(quadratics[w.likelihood], part) if w.likelihood in quadratics else part
     return quadratics
 
@@ -65,14 +61,10 @@ def current_bound(
 ) -> Array:
     "Each sample's bound at the q(z) that the weights were taken at, but for constants."
     terms = [w.power * part.bound for part, w in zip(weights, coefficients) if part.bound is not None]
-    return sample_bound(
-        chunk,
-        [quadratics["gaussian"]] if "gaussian" in quadratics else [],
-        terms,
-        len(coefficients[0].variance),
-    )
+    exact = [quadratics["gaussian"]] if "gaussian" in quadratics else []
+    return sample_bound(chunk, exact, terms, len(coefficients[0].variance))
 
-# %% ../../nbs/gbfa/sample_pass.ipynb #38bb4bf2
+# %% ../../nbs/gbfa/sample_pass.ipynb #06c83db0
 def update_factors(
     chunk: Chunk, quadratics: dict[str, Quadratic], coefficients: list[Coefficients], search: bool
 ) -> None:
@@ -94,11 +86,10 @@ def update_factors(
         ]
         return sample_bound(trial, bounds, terms, L)
 
-    chunk.mean[:L], chunk.covariance = ascend_factors(
-        chunk.mean[:L], chunk.covariance, precision, information, objective
-    )
+    now = chunk.mean[:L], chunk.covariance
+    chunk.mean[:L], chunk.covariance = ascend_factors(*now, precision, information, objective)
 
-# %% ../../nbs/gbfa/sample_pass.ipynb #0362bc40
+# %% ../../nbs/gbfa/sample_pass.ipynb #6ad020ae
 class Sums(NamedTuple):
     "All that the features' steps need to know of the samples."
 
@@ -111,10 +102,7 @@ class Sums(NamedTuple):
 
 def _sums(chunk: Chunk, weights: list[Weights], L: int, bound: float) -> Sums:
     second, dtype = factor_moments(chunk.mean, chunk.covariance), weights[0].linear.dtype
-    moments = (
-        chunk.mean.astype(dtype),
-        second.astype(dtype),
-    )
+    moments = chunk.mean.astype(dtype), second.astype(dtype)
     return Sums(
         [sum_over_samples(tile_weights, *moments) for tile_weights in weights],
         [tile_weights.dispersion for tile_weights in weights],

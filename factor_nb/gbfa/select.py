@@ -22,9 +22,9 @@ def q_values(inclusion: Array) -> Array:
     running_mean = np.cumsum(ordered) / np.arange(1, len(ordered) + 1)
     return running_mean[np.searchsorted(ordered, doubt, side="right") - 1]
 
-# %% ../../nbs/gbfa/select.ipynb #2dc20667
+# %% ../../nbs/gbfa/select.ipynb #adb97e65
 def right_sign(mean: Array, sd: Array, inclusion: Array) -> Array:
-    "The probability that a loading is not zero and has the sign of its mean."
+    "The probability that a loading is in the slab and has the sign of its mean."
     spread = np.sqrt(np.fmax(inclusion * sd**2 - (1 - inclusion) * mean**2, 1e-300))
     return inclusion * ndtr(np.abs(mean) / spread) * (mean != 0)
 

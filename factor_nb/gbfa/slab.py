@@ -33,14 +33,14 @@ def spike_posterior(a: float, c: float, background: float) -> tuple[float, float
     variance = background / (1 + a * background)
     return (c**2 * variance - log(1 + a * background)) / 2, c * variance, variance
 
-# %% ../../nbs/gbfa/slab.ipynb #3f5887f2
-USUAL_SLAB = (0.3, 0.02, 0.5, 0.002)  # size u, spread s, share of positive loadings ω, background s0
+# %% ../../nbs/gbfa/slab.ipynb #047de510
+USUAL_SLAB = (0.3, 0.02, 0.5, 0.002)  # size ξ, spread s, share of positive loadings ω, background s0
 
 
 def update_slab(
     count: Array, signs: Array, sizes: Array, squares: Array, stray: Array, expected: Array
 ) -> Array:
-    "u, s, ω and s0, stacked, from a table's sums of θ, θ E ς, θ E ςw, θ E w², (1 - θ)(cν0)² and (1 - θ)aν0."
+    "ξ, s, ω and s0, stacked, from a table's sums of θ, θ E ς, θ E ςw, θ E w², (1 - θ)(cν0)² and (1 - θ)aν0."
     usual_size, usual_spread = USUAL_SLAB[:2]
     size = np.maximum((sizes + 2 * usual_size) / (count + 2), 0)
     scatter = squares - 2 * size * sizes + count * size**2 + 2 * (size - usual_size) ** 2

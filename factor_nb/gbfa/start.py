@@ -16,7 +16,7 @@ from .data import Chunk, Samples, table_edges
 from .model import Parameters
 from .summary import standardised
 
-# %% ../../nbs/gbfa/start.ipynb #0bcab246
+# %% ../../nbs/gbfa/start.ipynb #5360e4c4
 def _orthonormal(rows: Array, floor: float) -> Array:
     "An orthonormal basis of the rows, without the directions whose squared length is below `floor`."
     values, vectors = np.linalg.eigh(rows @ rows.T)
@@ -28,9 +28,8 @@ def leading_directions(multiply: Callable[[Array], Array], probes: Array, count:
     "The largest `count` eigenvalues of a matrix C, and their vectors as rows, given `multiply(V) = V C`."
     basis, images, latest = probes[:0], probes[:0], multiply(probes)
     for _ in range(4):
-        block = _orthonormal(
-            latest - (latest @ basis.T) @ basis, 1e-9 * np.vdot(latest, latest) / len(latest)
-        )
+        floor = 1e-9 * np.vdot(latest, latest) / len(latest)
+        block = _orthonormal(latest - (latest @ basis.T) @ basis, floor)
         if not len(block):
             break
         latest = multiply(block)
@@ -39,7 +38,7 @@ def leading_directions(multiply: Callable[[Array], Array], probes: Array, count:
     best = np.flatnonzero(values > 1e-6 * values.max(initial=0))[::-1][:count]
     return values[best], vectors[:, best].T @ basis
 
-# %% ../../nbs/gbfa/start.ipynb #7f64c8d6
+# %% ../../nbs/gbfa/start.ipynb #89b9b1df
 def varimax(loadings: Array) -> Array:
     "The orthogonal R that makes R @ loadings (L × p) sparse."
     turn, value = np.eye(len(loadings), dtype=np.float32), 0.0
@@ -47,9 +46,8 @@ def varimax(loadings: Array) -> Array:
     for _ in range(30 if len(loadings) > 1 else 0):
         turned = turn @ loadings
         squares = turned**2
-        left, singular, right = np.linalg.svd(
-            (turned * (squares - 0.8 * squares.mean(axis=1, keepdims=True))) @ loadings.T
-        )
+        slope = turned * (squares - 0.8 * squares.mean(axis=1, keepdims=True))  # M
+        left, singular, right = np.linalg.svd(slope @ loadings.T)
         turn, previous, value = left @ right, value, singular.sum()
         if value < previous * (1 + 1e-4):
             break
@@ -72,7 +70,7 @@ def above_noise(values: Array, squares: Array, freedom: int) -> int:
     edge = level * (1 + 1.2 * np.sqrt(rank * (squares @ squares)) / squares.sum()) ** 2
     return int(np.flatnonzero(values > edge).max(initial=-1) + 1)
 
-# %% ../../nbs/gbfa/start.ipynb #05908552
+# %% ../../nbs/gbfa/start.ipynb #57acc3ca
 def random_probes(order: Array, count: int, seed: int) -> Array:
     "`count` × p random numbers of mean zero and variance one, dealt to the features in the given order."
     probes = np.empty((count, order.size), np.float32)
@@ -91,9 +89,8 @@ def _signature(chunk: Chunk, parameters: Parameters) -> tuple[Array, Array]:
 def _project(chunk: Chunk, parameters: Parameters, rows: Array) -> tuple[list[Array], Array]:
     tiles = [standardised(tile, parameters) for tile in chunk.tiles]
     rows = rows.astype(tiles[0].dtype)
-    return tiles, np.sum(
-        [y @ rows[:, tile.panel.features].T for y, tile in zip(tiles, chunk.tiles)], axis=0
-    ).T
+    scores = [y @ rows[:, tile.panel.features].T for y, tile in zip(tiles, chunk.tiles)]
+    return tiles, np.sum(scores, axis=0).T
 
 
 def _gram_product(chunk: Chunk, parameters: Parameters, rows: Array) -> Array:

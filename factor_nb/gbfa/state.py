@@ -27,7 +27,7 @@ from .sample_pass import Sums
 from .start import most_factors, start_factors
 from .summary import null_parameters, summarise
 
-# %% ../../nbs/gbfa/state.ipynb #6bd0a580
+# %% ../../nbs/gbfa/state.ipynb #99b07506
 FIRST_FIELD = 3  # the first iteration that uses the graph's field
 
 
@@ -40,24 +40,16 @@ class State(ABC):
     gradient: Array  # L × p, likewise: u_jl
 
     def __init__(self, samples: Samples, tables: list[Table], graph: Any, settings: Settings) -> None:
-        self.samples, self.settings, self.edges = samples, settings, table_edges(samples.panels)
+        self.samples, self.settings, self.table_edges = samples, settings, table_edges(samples.panels)
         summary = samples.sum(summarise)
         null = null_parameters(tables, samples, summary, settings.method)
-        L, self.order = start_factors(
-            samples,
-            null,
-            min(settings.n_factors, most_factors(samples.design, self.edges[-1])),
-            settings.seed,
-        )
-        p, K = self.edges[-1], len(null.mean)
-        self.parameters = null._replace(
-            mean=np.vstack([np.zeros((L, p)), null.mean]), variance=np.zeros((L, p))
-        )
-        self.observed, self.null_intercepts, self.intercept_prior = (
-            summary.observed,
-            null.mean[0],
-            null.mean[0].copy(),
-        )
+        p, K = self.table_edges[-1], len(null.mean)
+        most = min(settings.n_factors, most_factors(samples.design, p))
+        L, self.order = start_factors(samples, null, most, settings.seed)
+        mean = np.vstack([np.zeros((L, p)), null.mean])
+        self.parameters = null._replace(mean=mean, variance=np.zeros((L, p)))
+        self.observed, self.null_intercepts = summary.observed, null.mean[0]
+        self.intercept_prior = null.mean[0].copy()
         self.freedom = np.maximum(self.observed - K, 1)  # what the effects leave of the observations
         self.effect_precision = np.array(
             [[1e-6 if table.likelihood == "gaussian" else 0.01] * K for table in tables]
@@ -81,9 +73,8 @@ class State(ABC):
         "A panel's profiled regressions, a copy of its loadings, and its updated noise precision."
         features, now = panel.features, self.parameters
         loadings = now.mean[: self.n_factors, features].copy()
-        regression = profile(
-            *quadratic, loadings, self.intercept_prior[features], self.effect_precision[panel.table]
-        )
+        prior = self.intercept_prior[features], self.effect_precision[panel.table]
+        regression = profile(*quadratic, loadings, *prior)
         if self.iteration == 0:  # least squares, so that the noise does not start too high for weak factors
             weighted_lasso(*regression, np.zeros_like(loadings), loadings, 0.01)
         if panel.likelihood != "gaussian":
@@ -92,7 +83,7 @@ class State(ABC):
         squares = squared_residuals(total, quadratic.linear, regression, loadings, now.variance[:, features])
         freedom = self.freedom[features]
         if self.iteration == 0:  # L of a sample's p dimensions have been fitted exactly
-            freedom = freedom * (1 - self.n_factors / self.edges[-1])
+            freedom = freedom * (1 - self.n_factors / self.table_edges[-1])
         return regression, loadings, noise_precision(freedom, squares)
 
     def effect_prior(self, panel: Panel, effects: Array) -> Array:
@@ -122,7 +113,7 @@ class State(ABC):
                 if panel.table == table and part is not None
             ]
             if mine:
-                features = slice(*self.edges[table : table + 2])
+                features = slice(*self.table_edges[table : table + 2])
                 shape[features] = update_dispersion(shape[features], *np.hstack(mine))
         self.parameters = self.parameters._replace(shape=shape)
 
@@ -135,8 +126,8 @@ class State(ABC):
         field = np.empty_like(prior.field)
 
         def listen(l: int) -> None:
-            alpha, own = chosen_log_odds(prior, self.evidence, self.edges, l)
-            fresh = cavity_field(graph, alpha, prior.strength, self.edges)
+            alpha, own = chosen_log_odds(prior, self.evidence, self.table_edges, l)
+            fresh = cavity_field(graph, alpha, prior.strength, self.table_edges)
             field[l] = fresh if self.iteration == FIRST_FIELD else (fresh + prior.field[l]) / 2
             if self.learning:
                 self.trust[l] = (self.trust[l] + 3 * island_trust(graph, alpha, own)) / 4
@@ -146,25 +137,22 @@ class State(ABC):
 
     def update_prior(self, share: bool) -> None:
         "Learn those of δ and η that the user left free, and ψ if `share`."
-        if self.learning:
-            sparsity, heard = (
-                self.settings.sparsity is None,
-                self.graph is not None and self.iteration >= FIRST_FIELD,
-            )
-            strength = heard and self.settings.graph_strength is None
-            self.prior = learn_prior(
-                self.prior, self.evidence, self.edges, sparsity, strength, share and heard
-            )
+        if not self.learning:
+            return
+        heard = self.graph is not None and self.iteration >= FIRST_FIELD
+        sparsity, strength = self.settings.sparsity is None, heard and self.settings.graph_strength is None
+        self.prior = learn_prior(
+            self.prior, self.evidence, self.table_edges, sparsity, strength, share and heard
+        )
 
     def move(self, frame: Frame) -> None:
         "Go over to a new frame."
         mean, variance = move_loadings(self.parameters.mean, self.parameters.variance, frame)
         self.parameters = self.parameters._replace(mean=mean, variance=variance)
         if frame.keep.size < frame.scale.size:
-            self.trust = self.trust[frame.keep]
-            self.prior = self.prior._replace(
-                sparsity=self.prior.sparsity[frame.keep], field=self.prior.field[frame.keep]
-            )
+            keep, prior = frame.keep, self.prior
+            self.trust = self.trust[keep]
+            self.prior = prior._replace(sparsity=prior.sparsity[keep], field=prior.field[keep])
 
     @abstractmethod
     def update_features(self, sums: Sums) -> None:

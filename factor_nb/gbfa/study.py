@@ -135,7 +135,7 @@ def _learn_depths(
     centre = float(np.nanmean(logs))
     return GivenDepths(given, centre, float(census.total[counts].sum())), logs - centre
 
-# %% ../../nbs/gbfa/study.ipynb #cf290fd6
+# %% ../../nbs/gbfa/study.ipynb #496ebae6
 class _Rows(NamedTuple):
     "One view's data for the samples at hand."
 
@@ -156,15 +156,13 @@ def _assemble(layouts: dict[str, Layout], data: Mapping[str, _Rows], samples: Sa
         if log_depth is not None:
             offsets[name] = np.append(log_depth, 0.0)[rows]
         for kind, features in layout.groups():
-            dispersion = layout.dispersion[features]
+            dispersion, columns = layout.dispersion[features], where[features]
             table = Table(
                 values,
                 kind,
                 number,
                 rows=None if np.array_equal(rows, np.arange(values.shape[0])) else rows,
-                columns=None
-                if np.array_equal(where[features], np.arange(values.shape[1]))
-                else where[features],
+                columns=None if np.array_equal(columns, np.arange(values.shape[1])) else columns,
                 trials=layout.trials[features] if kind == "binomial" else None,
                 dispersion=dispersion if kind == "negbin" and np.isfinite(dispersion).all() else None,
                 offset=offsets.get(name) if kind in COUNTS else None,

@@ -15,7 +15,7 @@ from .data import Chunk, Samples, Table, Tile, table_edges
 from .likelihoods import LIKELIHOODS
 from .model import Parameters
 
-# %% ../../nbs/gbfa/summary.ipynb #84ad4702
+# %% ../../nbs/gbfa/summary.ipynb #70444a85
 def _on_start_scale(x: Array, tile: Tile) -> Array:
     "Counts as log(1 + x / size factor); other values as they are."
     if tile.panel.likelihood == "gaussian" or not LIKELIHOODS[tile.panel.likelihood].logged:
@@ -37,13 +37,8 @@ class Summary:
         observed, gap = self.observed + other.observed, other.centre - self.centre
         share = other.observed / np.maximum(observed, 1)
         squares = self.squares + other.squares + gap**2 * share * self.observed
-        return Summary(
-            observed,
-            self.centre + share * gap,
-            squares,
-            self.total + other.total,
-            self.exposure + other.exposure,
-        )
+        total, exposure = self.total + other.total, self.exposure + other.exposure
+        return Summary(observed, self.centre + share * gap, squares, total, exposure)
 
 
 def summarise(chunk: Chunk) -> Summary:
@@ -76,15 +71,12 @@ def standardised(tile: Tile, parameters: Parameters) -> Array:
     y[np.isnan(y)] = 0
     return y
 
-# %% ../../nbs/gbfa/summary.ipynb #3886adaf
+# %% ../../nbs/gbfa/summary.ipynb #50b04486
 def null_parameters(tables: list[Table], samples: Samples, summary: Summary, method: str) -> Parameters:
     "The parameters of the model with no factors, in which each feature has its mean."
     edges, p = table_edges(samples.panels), summary.observed.size
-    mean, shape, typical = (
-        np.zeros((len(samples.design), p)),
-        np.ones(p),
-        (summary.total + 0.5) / (summary.exposure + 1),
-    )
+    mean, shape = np.zeros((len(samples.design), p)), np.ones(p)
+    typical = (summary.total + 0.5) / (summary.exposure + 1)
     for table, start, stop in zip(tables, edges, edges[1:]):
         if table.likelihood == "binomial":
             shape[start:stop] = table.trials
@@ -96,16 +88,16 @@ def null_parameters(tables: list[Table], samples: Samples, summary: Summary, met
     heaviest = np.where(poisson, summary.total, shape).max()  # bounds the weights ρ
     spread = np.sqrt(summary.squares / np.maximum(summary.observed, 1))
     return Parameters(
-        method,
-        "float64" if method == "em" or heaviest > 1e5 else "float32",
-        samples.panels,
-        mean,
-        np.empty((0, p)),
-        np.ones(p),
-        shape,
-        np.ones(len(tables)),
-        summary.centre,
-        np.where(spread > 0, spread, 1),
-        typical,
-        samples.units,
+        method=method,
+        dtype="float64" if method == "em" or heaviest > 1e5 else "float32",
+        panels=samples.panels,
+        mean=mean,
+        variance=np.empty((0, p)),
+        precision=np.ones(p),
+        shape=shape,
+        weight=np.ones(len(tables)),
+        centre=summary.centre,
+        scale=np.where(spread > 0, spread, 1),
+        typical=typical,
+        covariate_units=samples.units,
     )

@@ -12,13 +12,12 @@ from ..core.kernel import Array
 from .data import Chunk, table_edges
 from .quadratic import Coefficients, weigh
 
-# %% ../../nbs/gbfa/tempering.ipynb #7dcf36a0
+# %% ../../nbs/gbfa/tempering.ipynb #30796a78
 def residual_sums(residuals: Array, probes: Array) -> tuple[Array, Array]:
-    "For samples × features residuals: Σ_i (r_i·ω) r_i for each probe ω, and three sums of numbers."
+    "For samples × features residuals: Σ_i s_i r_i for each probe ω, and Σ ‖r‖², Σ ‖r‖⁴, Σ s²‖r‖²."
     lengths, scores = np.einsum("ij,ij->i", residuals, residuals).astype(float), residuals @ probes.T
-    return scores.T @ residuals, np.array(
-        [lengths.sum(), lengths @ lengths, lengths @ np.square(scores).mean(axis=1)]
-    )
+    sums = np.array([lengths.sum(), lengths @ lengths, lengths @ np.square(scores).mean(axis=1)])
+    return scores.T @ residuals, sums
 
 
 def redundancy(images: Array, sums: Array) -> float:

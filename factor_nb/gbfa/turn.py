@@ -13,7 +13,7 @@ import numpy as np
 from ..core.kernel import Array, kernel
 from ..core.symmetric import at
 
-# %% ../../nbs/gbfa/turn.ipynb #5c372d20
+# %% ../../nbs/gbfa/turn.ipynb #f1214485
 @kernel
 def turn_sums(
     matrix: Array, residual: Array, diagonal: Array, precision: Array, mean: Array, variance: Array
@@ -25,31 +25,26 @@ def turn_sums(
         for k in range(L):
             if k == l:
                 continue
-            between, stride = matrix[at(l, k)], matrix.shape[1] > 1
+            between, separate = matrix[at(l, k)], matrix.shape[1] > 1
             slope = stiffness = relief = cross = 0.0
             for j in range(precision.size):
-                u, a_k, a_l = (
-                    precision[j] * residual[k, j],
-                    precision[j] * diagonal[k, j],
-                    precision[j] * diagonal[l, j],
-                )
-                slope += mean[l, j] * u - variance[l, j] * precision[j] * (
-                    between[j] if stride else between[0]
-                )
+                tau = precision[j]
+                u, a_k, a_l = tau * residual[k, j], tau * diagonal[k, j], tau * diagonal[l, j]
+                slope += mean[l, j] * u - variance[l, j] * tau * (between[j] if separate else between[0])
                 stiffness += a_k * (mean[l, j] ** 2 + variance[l, j])
                 relief += (a_k * mean[l, j]) ** 2 * variance[k, j] + u**2 * variance[l, j]
                 cross += u * a_l * variance[l, j] * mean[k, j]
             sums[0, l, k], sums[1, l, k], sums[2, l, k], sums[3, l, k] = slope, stiffness, relief, cross
     return sums
 
-# %% ../../nbs/gbfa/turn.ipynb #86c9e043
+# %% ../../nbs/gbfa/turn.ipynb #98d8c34c
 def _solve_pairs(own: Array, shared: Array | float, slope: Array) -> Array:
     "Solve the 2 × 2 system of each pair of entries (l, k) and (k, l)."
     return (own.T * slope - shared * slope.T) / (own * own.T - shared**2)
 
 
 class Turn(NamedTuple):
-    "The latest step E, and how far each pair of factors is trusted."
+    "The latest step M, and how far each pair of factors is trusted."
 
     step: Array
     trust: Array

@@ -28,7 +28,7 @@ from .state import State
 from .tempering import table_sums, table_weights
 from .turn import Turn, next_turn, turn_sums
 
-# %% ../../nbs/gbfa/variational.ipynb #cec80300
+# %% ../../nbs/gbfa/variational.ipynb #e14def4b
 TEMPERING_AT, FIRST_PRUNING = 4, 8  # iterations
 
 
@@ -40,16 +40,15 @@ class Variational(State):
         L = self.n_factors
         self.slab = np.multiply.outer(USUAL_SLAB, np.ones((L, len(tables))))
         self.turn = Turn(np.zeros((L, L)), np.ones((L, L)))
-        self._change, self._step = np.zeros_like(self.parameters.mean), np.ones(self.edges[-1])
+        self._change, self._step = np.zeros_like(self.parameters.mean), np.ones(self.table_edges[-1])
         self.binary = [index for index, table in enumerate(tables) if table.likelihood == "bernoulli"]
         self.partial = self.graph is not None and settings.sparsity is None  # whether ψ is learned
         self.prior = self.prior._replace(share=0.8 if self.partial else 1.0)
 
     def update_features(self, sums: Sums) -> None:
         now, L = self.parameters, self.n_factors
-        weight = (
-            self._table_weights() if self.iteration == TEMPERING_AT and now.weight.size > 1 else now.weight
-        )
+        tempering = self.iteration == TEMPERING_AT and now.weight.size > 1
+        weight = self._table_weights() if tempering else now.weight
         mean, variance, precision = self.fresh_arrays()
         intercept_variance = np.empty_like(precision)
 
@@ -83,7 +82,7 @@ class Variational(State):
             self.slab = update_slab(*slab_sums)
             self.update_dispersion(sums)
             for table in self.binary:
-                features = slice(*self.edges[table : table + 2])
+                features = slice(*self.table_edges[table : table + 2])
                 pooled = intercept_prior(mean[L, features], intercept_variance[features])
                 self.intercept_prior[features], self.effect_precision[table, 0] = pooled
         self.update_field()
@@ -97,9 +96,8 @@ class Variational(State):
         return old_mean + step * change, old_variance + step * (variance - old_variance)
 
     def _table_weights(self) -> Array:
-        return table_weights(
-            self.samples.sum(table_sums, self.coefficients(), random_probes(self.order, 32, seed=0))
-        )
+        probes = random_probes(self.order, 32, seed=0)
+        return table_weights(self.samples.sum(table_sums, self.coefficients(), probes))
 
     def loading_bound(self) -> float:
         return self._bound
@@ -108,9 +106,8 @@ class Variational(State):
         if self.iteration < FIRST_PRUNING:
             return np.arange(self.n_factors)
         squares = sums.second[positions(self.n_factors).diagonal()]
-        return np.flatnonzero(
-            self._gains >= factor_costs(squares, sums.log_precision, self.samples.design.shape[1])
-        )
+        costs = factor_costs(squares, sums.log_precision, self.samples.design.shape[1])
+        return np.flatnonzero(self._gains >= costs)
 
     def next_frame(self, sums: Sums, keep: Array) -> Frame:
         L, second = self.n_factors, sums.second[positions(len(self.parameters.mean))]
@@ -122,5 +119,6 @@ class Variational(State):
         super().move(frame)
         if frame.keep.size < frame.scale.size:
             self._change = np.zeros_like(self.parameters.mean)
-        self.slab = (self.slab * frame.scale[:, None] ** np.array([1, 2, 0, 2])[:, None, None])[:, frame.keep]
+        powers = np.array([1, 2, 0, 2])[:, None, None]  # how ξ, s, ω and s0 scale with the loadings
+        self.slab = (self.slab * frame.scale[:, None] ** powers)[:, frame.keep]
         self.turn = Turn(*(matrix[frame.keep][:, frame.keep] for matrix in self.turn))
