@@ -5,12 +5,20 @@ website:
         href: index.ipynb
       - section: "Guide"
         contents:
+          - guide/digits.ipynb
+          - guide/cll.ipynb
+          - guide/localizer.ipynb
           - guide/omics_data.ipynb
           - guide/fmri_data.ipynb
           - guide/command_line.ipynb
           - guide/saving.ipynb
+          - guide/clusters.ipynb
           - guide/from_mofa.ipynb
           - guide/from_nilearn.ipynb
+          - guide/benchmarks.ipynb
+          - guide/departures.ipynb
+          - guide/lectures.ipynb
+          - guide/contributing.ipynb
           - guide/reference.qmd
       - section: "Primers"
         contents:
@@ -19,49 +27,56 @@ website:
           - primers/polya_gamma.ipynb
           - primers/markov_fields.ipynb
           - primers/dirichlet_process.ipynb
-      - section: "Sparse factors (GBFA)"
+      - section: "GBFA: the published algorithm"
         contents:
           - gbfa/index.ipynb
           - gbfa/model.ipynb
           - gbfa/toy.ipynb
-          - gbfa/quadratic.ipynb
+          - gbfa/sites.ipynb
           - gbfa/gaussian.ipynb
           - gbfa/polya_gamma.ipynb
           - gbfa/poisson.ipynb
-          - gbfa/indicators.ipynb
+          - gbfa/quadratic.ipynb
           - gbfa/factors.ipynb
+          - gbfa/line_search.ipynb
           - gbfa/factors_poisson.ipynb
           - gbfa/regression.ipynb
           - gbfa/lasso.ipynb
           - gbfa/proximal.ipynb
+          - gbfa/indicators.ipynb
           - gbfa/start.ipynb
           - gbfa/objective.ipynb
-          - gbfa/published.ipynb
-          - gbfa/loadings.ipynb
+      - section: "GBFA: the default method"
+        contents:
           - gbfa/slab.ipynb
+          - gbfa/loadings.ipynb
           - gbfa/field.ipynb
           - gbfa/prior.ipynb
+          - gbfa/islands.ipynb
           - gbfa/curvature.ipynb
           - gbfa/dispersion.ipynb
-          - gbfa/tempering.ipynb
-          - gbfa/pruning.ipynb
           - gbfa/frame.ipynb
           - gbfa/turn.ipynb
-          - gbfa/variational.ipynb
+          - gbfa/pruning.ipynb
+          - gbfa/tempering.ipynb
           - gbfa/loop.ipynb
           - gbfa/predict.ipynb
-          - gbfa/summary.ipynb
           - gbfa/cluster.ipynb
           - gbfa/select.ipynb
           - gbfa/enrichment.ipynb
           - gbfa/judge.ipynb
-          - gbfa/simulate.ipynb
-          - gbfa/likelihoods.ipynb
+          - gbfa/assembled.ipynb
+      - section: "GBFA: the machinery"
+        contents:
           - gbfa/data.ipynb
-          - gbfa/sites.ipynb
+          - gbfa/summary.ipynb
+          - gbfa/likelihoods.ipynb
           - gbfa/sample_pass.ipynb
           - gbfa/state.ipynb
+          - gbfa/published.ipynb
+          - gbfa/variational.ipynb
           - gbfa/outcome.ipynb
+          - gbfa/simulate.ipynb
           - gbfa/options.ipynb
           - gbfa/census.ipynb
           - gbfa/auto_likelihood.ipynb
@@ -69,48 +84,49 @@ website:
           - gbfa/study.ipynb
           - gbfa/results.ipynb
           - gbfa/estimator.ipynb
-          - gbfa/assembled.ipynb
-          - gbfa/islands.ipynb
-          - gbfa/line_search.ipynb
-      - section: "Functional systems"
+      - section: "Systems: the published algorithm"
         contents:
           - systems/index.ipynb
           - systems/model.ipynb
           - systems/toy.ipynb
-          - systems/simulate.ipynb
           - systems/basis.ipynb
           - systems/design.ipynb
-          - systems/timing.ipynb
-          - systems/whitening.ipynb
           - systems/statistics.ipynb
-          - systems/recording.ipynb
-          - systems/state.ipynb
-          - systems/tables.ipynb
-          - systems/sticks.ipynb
-          - systems/concentration.ipynb
-          - systems/profiles.ipynb
+          - systems/tiny.ipynb
           - systems/amplitude.ipynb
           - systems/noise.ipynb
           - systems/nuisance.ipynb
           - systems/response.ipynb
+          - systems/profiles.ipynb
+          - systems/tables.ipynb
+          - systems/sticks.ipynb
+          - systems/concentration.ipynb
           - systems/activations.ipynb
           - systems/memberships.ipynb
           - systems/free_energy.ipynb
           - systems/start.ipynb
+      - section: "Systems: the default method"
+        contents:
           - systems/levels.ipynb
           - systems/joint.ipynb
           - systems/silent.ipynb
-          - systems/offset.ipynb
+          - systems/whitening.ipynb
+          - systems/timing.ipynb
           - systems/lattice.ipynb
           - systems/merge.ipynb
-          - systems/steps.ipynb
+          - systems/offset.ipynb
           - systems/loop.ipynb
-          - systems/results.ipynb
-          - systems/estimator.ipynb
           - systems/consistency.ipynb
           - systems/assembled.ipynb
-          - systems/tiny.ipynb
           - systems/judge.ipynb
+      - section: "Systems: the machinery"
+        contents:
+          - systems/recording.ipynb
+          - systems/state.ipynb
+          - systems/steps.ipynb
+          - systems/results.ipynb
+          - systems/estimator.ipynb
+          - systems/simulate.ipynb
       - section: "Reading and writing"
         contents:
           - io/delimited.ipynb

@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-# %% ../../nbs/io/annotated.ipynb #1d3a7d36
+# %% ../../nbs/io/annotated.ipynb #d4ae101b
 def is_a(thing: object, module: str, name: str) -> bool:
     "Whether `thing` is an instance of `module.name`, without importing the module."
     return isinstance(thing, getattr(sys.modules.get(module), name, ()))
@@ -29,7 +29,7 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise ValueError(f"This input needs {module}: pip install 'factor_nb[{extra}]'") from None
+        raise ValueError(f"This input needs {module}. Install factor_nb with its '{extra}' extra.") from None
 
 # %% ../../nbs/io/annotated.ipynb #602ed066
 def matrix_of(data: Any, layer: str | None) -> Any:
