@@ -142,7 +142,7 @@ def test_smooth_noise_has_no_system_and_every_method_works(as_estimates, tmp_pat
 
 
 @both_methods
-@pytest.mark.parametrize("shape", [(1, 1, 50), (1, 6, 1), (3, 2, 2), (2, 1, 1), (1, 300, 20)])
+@pytest.mark.parametrize("shape", [(4, 1, 50), (1, 6, 1), (3, 2, 2), (4, 1, 1), (1, 300, 20)])
 def test_tiny_studies_give_finite_results(settings, shape):
     betas = np.random.default_rng(0).normal(2, 1, shape)
     subject = Subject.from_betas(betas, range(shape[1]))
@@ -157,8 +157,15 @@ def test_one_subject_with_one_condition(settings):
     assert_finite(model)
 
 
-def test_noiseless_estimates():
-    labels = np.arange(300) % 3
+@pytest.mark.parametrize("shape", [(1, 3, 50), (3, 1, 50)])
+def test_too_few_estimates_are_refused(shape):
+    subject = Subject.from_betas(np.random.default_rng(0).normal(size=shape), range(shape[1]))
+    with pytest.raises(ValueError, match="fewer than 4 response estimates.*repeats"):
+        FunctionalSystems().fit([subject])
+
+
+@pytest.mark.parametrize("labels", [np.arange(300) % 3, np.arange(300) // 100], ids=["mixed", "sorted"])
+def test_noiseless_estimates(labels):
     model = FunctionalSystems().fit(
         Subject.from_betas(np.kron(np.eye(3), np.ones((4, 1)))[:, labels], range(12))
     )
@@ -181,8 +188,35 @@ def test_masks_of_different_regions_are_not_taken_for_offsets(masks):
 
 def test_more_systems_than_the_first_try():
     subjects, truth = estimates(2, [range(36)], n_conditions=60, n_voxels=4000, n_systems=36)
-    model = FunctionalSystems(80).fit(subjects)
+    model = FunctionalSystems().fit(subjects)
     assert model.n_systems_ == 36 and index(truth, model.labels_) > 0.95
+    with pytest.warns(UserWarning, match="Raise max_systems"):
+        FunctionalSystems(32).fit(subjects)
+
+
+def test_systems_that_differ_in_few_of_many_conditions_stay_apart():
+    study = simulate_fmri(3, 1200, (400, 400), n_conditions=80, n_systems=20, snr=1.2, seed=8)
+    assert FunctionalSystems().fit(study.subjects).n_systems_ >= 18
+
+
+@pytest.mark.parametrize("n_systems", [2, 3])
+def test_neighbours_tell_apart_systems_that_differ_in_one_condition(n_systems):
+    study = simulate_fmri(n_conditions=3, n_systems=n_systems, seed=9)
+    assert FunctionalSystems().fit(study.subjects).n_systems_ == n_systems
+
+
+def test_smooth_noise_without_coordinates_has_no_system():
+    rng, subjects = np.random.default_rng(2), []
+    for subject in STUDY.subjects:
+        noise = gaussian_filter(rng.normal(size=(200, 14, 14, 10)), (0, 1.5, 1.5, 1.5), mode="wrap")
+        subjects.append(Subject([Run(noise.reshape(200, -1), subject.runs[0].events, 2.0)]))
+    assert FunctionalSystems().fit(subjects).n_systems_ == 0
+
+
+def test_columns_sorted_by_system_do_not_pass_for_smooth_noise():
+    subjects, truth = estimates(3, [range(4)] * 2, n_voxels=200)
+    ordered = [Subject.from_betas(s.betas[..., z.argsort()], s.conditions) for s, z in zip(subjects, truth)]
+    assert index(list(map(np.sort, truth)), FunctionalSystems().fit(ordered).labels_) > 0.9
 
 
 def test_predict_labels_a_new_subject():

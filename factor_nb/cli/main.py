@@ -91,7 +91,7 @@ def _fit_options(parser: ArgumentParser, default: str, published: str) -> Any:
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster whose scheduler is here")
     return add
 
-# %% ../../nbs/cli/main.ipynb #e5f63514
+# %% ../../nbs/cli/main.ipynb #8d6ccb4a
 def _add_gbfa(commands: Any) -> None:
     example = "rna.csv mutations.tsv --graph reactome.gmt --out results/"
     parser = _command(commands, "gbfa", "find sparse factors in multi-omics tables", example)
@@ -253,7 +253,7 @@ def _add_systems(commands: Any) -> None:
     )
 
     add = _fit_options(parser, "structured", "mean-field")
-    add("--max-systems", type=_count, metavar="N", help="the most systems to look for (default: 30)")
+    add("--max-systems", type=_count, metavar="N", help="the most systems to look for (default: 60)")
     add(
         "--unsigned",
         dest="levels",

@@ -32,13 +32,13 @@ def canonical_response(times: Array, delay: float = 6.0, width: float = 1.0, rat
 
     return response(times) / response(_TIMES).max()
 
-# %% ../../nbs/systems/basis.ipynb #de89568b
+# %% ../../nbs/systems/basis.ipynb #a6367a7e
 class Basis(NamedTuple):
     "Curves whose combinations are responses, and the prior of their coefficients."
 
     times: Array  # (knots,) in seconds, increasing
     curves: Array  # (knots, B): ψ
-    mean: Array  # (B,): c̄, the coefficients of the canonical response
+    mean: Array  # (B,): h̄, the coefficients of the canonical response
     precision: Array  # (B, B): Λ
 
 # %% ../../nbs/systems/basis.ipynb #faf4fd8d

@@ -6,26 +6,25 @@
 __all__ = ['gamma_divergence', 'noise_bound', 'amplitude_divergence', 'normal_divergence', 'response_divergence',
            'dirichlet_divergence', 'stick_bound', 'label_bound']
 
-# %% ../../nbs/systems/free_energy.ipynb #ecce7e6e
+# %% ../../nbs/systems/free_energy.ipynb #bbbc40dd
 import numpy as np
 from scipy.special import gammaln, log_ndtr, polygamma
 
 from ..core.kernel import Array
 from .amplitude import Amplitude
-from .concentration import mean_log
 from .noise import Gamma
 from .profiles import expected_log
 from .response import Response
 from .tables import Occupancy, expected_gain
 
-# %% ../../nbs/systems/free_energy.ipynb #697026df
+# %% ../../nbs/systems/free_energy.ipynb #fc0e8291
 def gamma_divergence(q: Gamma, prior: Gamma) -> Array:
     "KL(q ‖ prior) between Gamma distributions."
     normalisers = q.shape * np.log(q.rate) - gammaln(q.shape) - prior.shape * np.log(prior.rate)
     return (
         normalisers
         + gammaln(prior.shape)
-        + (q.shape - prior.shape) * mean_log(q)
+        + (q.shape - prior.shape) * q.mean_log
         - q.shape
         + prior.rate * q.mean
     )
@@ -33,7 +32,7 @@ def gamma_divergence(q: Gamma, prior: Gamma) -> Array:
 
 def noise_bound(residual: Array, n_scans: int, q: Gamma, prior: Gamma) -> Array:
     "E[log p(y | everything)] − KL(q(λ) ‖ p(λ)) for each voxel, given its expected squared residual."
-    return (n_scans * (mean_log(q) - np.log(2 * np.pi)) - q.mean * residual) / 2 - gamma_divergence(q, prior)
+    return (n_scans * (q.mean_log - np.log(2 * np.pi)) - q.mean * residual) / 2 - gamma_divergence(q, prior)
 
 # %% ../../nbs/systems/free_energy.ipynb #173ac952
 def amplitude_divergence(q: Amplitude, prior: tuple[float, float]) -> Array:
@@ -56,7 +55,7 @@ def response_divergence(q: Response, prior_mean: Array, prior_precision: Array) 
     ratio, gap = prior_precision @ q.covariance, q.mean - prior_mean
     return (np.trace(ratio) + gap @ prior_precision @ gap - len(gap) - np.linalg.slogdet(ratio)[1]) / 2
 
-# %% ../../nbs/systems/free_energy.ipynb #7f2b8e34
+# %% ../../nbs/systems/free_energy.ipynb #1400fa15
 def dirichlet_divergence(q: Array, prior: Array | float) -> float:
     "KL(q ‖ prior), summed over Dirichlet distributions that lie along the last axis."
 
@@ -70,7 +69,7 @@ def dirichlet_divergence(q: Array, prior: Array | float) -> float:
 
 def stick_bound(sticks: Array, gamma: Gamma) -> float:
     "E[log p(v | γ)] − E[log q(v)]."
-    prior = len(sticks) * mean_log(gamma) + (gamma.mean - 1) * expected_log(sticks)[:, 1].sum()
+    prior = len(sticks) * gamma.mean_log + (gamma.mean - 1) * expected_log(sticks)[:, 1].sum()
     return float(prior - dirichlet_divergence(sticks, 1.0))
 
 # %% ../../nbs/systems/free_energy.ipynb #628128ea

@@ -5,13 +5,16 @@
 # %% auto #0
 __all__ = ['Gamma', 'expected_residual', 'update_noise']
 
-# %% ../../nbs/systems/noise.ipynb #e143dcf4
+# %% ../../nbs/systems/noise.ipynb #4730d7a2
 from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma
 
 from ..core.kernel import Array
 from .amplitude import Amplitude
 
-# %% ../../nbs/systems/noise.ipynb #c4a69742
+# %% ../../nbs/systems/noise.ipynb #45c73157
 class Gamma(NamedTuple):
     "A Gamma distribution, or one for each voxel."
 
@@ -21,6 +24,10 @@ class Gamma(NamedTuple):
     @property
     def mean(self) -> Array:
         return self.shape / self.rate
+
+    @property
+    def mean_log(self) -> Array:
+        return digamma(self.shape) - np.log(self.rate)
 
 
 def expected_residual(energy: Array, linear: Array, quadratic: Array, amplitude: Amplitude) -> Array:

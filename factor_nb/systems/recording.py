@@ -88,7 +88,7 @@ def _add_run(series: Series, conditions: list[str], basis: Basis, before: _Sums 
         unit,
     )
 
-# %% ../../nbs/systems/recording.ipynb #a0c7d1db
+# %% ../../nbs/systems/recording.ipynb #6f9023a1
 def from_runs(
     runs: Iterable[Callable[[], Series]], conditions: list[str], basis: Basis, published: bool
 ) -> Recording:
@@ -106,15 +106,15 @@ def from_runs(
         scale = np.sqrt(level.yy[voxels] / n_scans)
         parts = patches(voxels, level.xy[:, voxels], level.xx, scale, n_basis)
         xf = level.xf.reshape(n_basis, len(conditions), -1)
-        found = Recording(parts, n_scans, len(usable), (trend[:, voxels] / scale, xf))
+        explicit = trend[:, voxels] / scale, xf
     else:
-        rho, parts = pooled_coefficients(rough, voxels), []
+        rho, parts, explicit, n_scans = pooled_coefficients(rough, voxels), [], None, freedom
         for value in np.unique(rho):
             pool = voxels[rho == value]
             xy, xx, yy = project(whiten(level, change, float(value), pool))
             parts += patches(pool, xy, xx, np.sqrt(yy / freedom), n_basis)
-        found = Recording(parts, freedom, len(usable))
-    return found._replace(patches=[part._replace(scale=part.scale * unit) for part in parts])
+    parts = [part._replace(scale=part.scale * unit) for part in parts]
+    return Recording(parts, n_scans, len(usable), explicit)
 
 
 def projected_patches(recording: Recording) -> list[Patch]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CONFIDENCE', 'silent_evidence', 'update_responding', 'update_amplitude_prior']
 
-# %% ../../nbs/systems/silent.ipynb #d4f6b69f
+# %% ../../nbs/systems/silent.ipynb #1c35786e
 import numpy as np
 from scipy.optimize import brentq
 

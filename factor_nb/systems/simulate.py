@@ -31,7 +31,7 @@ def _profiles(rng: np.random.Generator, n_systems: int, n_conditions: int) -> pd
     rare = rng.beta(1, 19, prefers.shape)
     return pd.DataFrame(np.where(prefers, 1 - rare, rare), columns=names)
 
-# %% ../../nbs/systems/simulate.ipynb #6e38621b
+# %% ../../nbs/systems/simulate.ipynb #46ce09fb
 def _brain(rng: np.random.Generator, n_voxels: int) -> Array:
     reach = int(2 * n_voxels ** (1 / 3)) + 1
     box = np.indices((2 * reach + 1,) * 3).reshape(3, -1).T - reach
@@ -41,9 +41,8 @@ def _brain(rng: np.random.Generator, n_voxels: int) -> Array:
 
 
 def _patches(rng: np.random.Generator, voxels: Array, n_systems: int, silent: float) -> Array:
-    seeds = voxels[rng.choice(len(voxels), 2 * n_systems, replace=False)] + rng.uniform(
-        -0.3, 0.3, (2 * n_systems, 3)
-    )
+    centres = voxels[rng.choice(len(voxels), 2 * n_systems, replace=False)]
+    seeds = centres + rng.uniform(-0.3, 0.3, centres.shape)
     distance = np.linalg.norm(voxels[:, None] - seeds, axis=2)
     labels = distance.argmin(axis=1) % n_systems
     labels[np.argsort(-distance.min(axis=1))[: round(silent * len(voxels))]] = -1
@@ -92,7 +91,7 @@ def _response(rng: np.random.Generator, duration: float) -> tuple[pd.Series, Bas
     peak = _evoked(lone, len(times), 0.1, [""], basis).max()
     return pd.Series(curve, pd.Index(times, name="seconds")), basis._replace(curves=basis.curves / peak)
 
-# %% ../../nbs/systems/simulate.ipynb #7b53c850
+# %% ../../nbs/systems/simulate.ipynb #fbcbc2a2
 class SimulatedStudy(NamedTuple):
     "Subjects to fit, and the truth about them. Each list has an entry for each subject."
 
@@ -133,9 +132,8 @@ def simulate_fmri(
         labels = _patches(rng, voxels, n_systems, silent)
         if not coherent:
             rng.shuffle(labels)
-        active = (rng.random((size, n_conditions)) < study.profiles.to_numpy()[labels]) & (labels >= 0)[
-            :, None
-        ]
+        active = rng.random((size, n_conditions)) < study.profiles.to_numpy()[labels]
+        active[labels < 0] = False
         amplitude = snr * rng.gamma(6, 1 / 6, size) * (labels >= 0)
         correlation = ar + min(ar, 1 - ar) * rng.uniform(-0.5, 0.5, size)
         hrf, response = _response(rng, duration)

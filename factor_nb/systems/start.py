@@ -64,14 +64,13 @@ def cluster_sums(directions: Array, weights: Array, centres: Array) -> tuple[Arr
     chosen = nearest_centres(directions, centres) * weights.astype(directions.dtype)
     return (chosen @ directions.T).astype(float), chosen.sum(axis=1, dtype=float)
 
-# %% ../../nbs/systems/start.ipynb #a7fc74bf
+# %% ../../nbs/systems/start.ipynb #eaf02547
 def ward_reduce(centres: Array, sizes: Array, n_clusters: int) -> Array:
     "Join the two clusters that cost least in squared error until `n_clusters` are left."
     while len(centres) > n_clusters:
         gram = centres @ centres.T
-        cost = (np.add.outer(gram.diagonal(), gram.diagonal()) - 2 * gram) / np.add.outer(
-            1 / sizes, 1 / sizes
-        )
+        distance = np.add.outer(gram.diagonal(), gram.diagonal()) - 2 * gram
+        cost = distance / np.add.outer(1 / sizes, 1 / sizes)
         np.fill_diagonal(cost, np.inf)
         pair = list(divmod(cost.argmin(), len(cost)))
         centres = np.vstack([np.delete(centres, pair, 0), sizes[pair] @ centres[pair] / sizes[pair].sum()])

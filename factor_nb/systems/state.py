@@ -57,7 +57,7 @@ class Part:
     likelihood: Array = field(init=False)  # exp ℓ
     level_probability: Array = field(init=False)  # q(x), under the mean-field rules
 
-# %% ../../nbs/systems/state.ipynb #33bcde6e
+# %% ../../nbs/systems/state.ipynb #4c654d3b
 class State:
     "One subject's statistics and unknowns. Arrays run over the usable voxels, patch after patch."
 
@@ -109,10 +109,8 @@ class State:
         "Regress on the conditions and the nuisance together, and start e and its prior from the result."
         shared, n_scans, fits = matched_filter(xf, self.response.mean).T, self.recording.n_scans, []
         for part in self.parts:
-            matched, energy = (
-                matched_filter(part.patch.projections, self.response.mean),
-                np.full(len(part.patch.voxels), n_scans),
-            )
+            matched = matched_filter(part.patch.projections, self.response.mean)
+            energy = np.full(len(part.patch.voxels), n_scans)
             fits.append(regress(matched, part.overlap - shared.T @ shared, energy, n_scans - len(trend)))
             gap = shared @ fits[-1].effects
             part.projections, extra = less_nuisance(part.patch.projections, xf, gap, np.ones_like(gap))

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['JOINT_PASSES', 'WARM_UP', 'direction_sums', 'seat', 'step_activations', 'step_memberships', 'step_silence',
            'step_counts', 'step_amplitude_and_noise', 'step_nuisance', 'step_response', 'Report', 'update_subject',
-           'weigh_merges', 'regroup', 'propose_offset']
+           'redundancy', 'weigh_merges', 'regroup', 'propose_offset']
 
-# %% ../../nbs/systems/steps.ipynb #b5c631fa
+# %% ../../nbs/systems/steps.ipynb #d010a9bf
 from functools import reduce
 from typing import NamedTuple
 
@@ -25,10 +25,15 @@ from factor_nb.systems.free_energy import (
     response_divergence,
 )
 from .joint import joint_moments, sweep_jointly, system_evidence
-from .lattice import update_on_lattice, voxels_per_observation
+from factor_nb.systems.lattice import (
+    all_neighbour_sums,
+    columns_per_observation,
+    update_on_lattice,
+    voxels_per_observation,
+)
 from .levels import level_variance, nearest_levels
 from .memberships import activation_evidence, collapsed_prior, update_memberships
-from .merge import merge_gains
+from .merge import local_sizes, merge_gains
 from .noise import expected_residual, update_noise
 from .nuisance import less_nuisance, update_nuisance
 from .offset import residual_sums
@@ -87,7 +92,7 @@ def step_activations(state: State, log_profiles: Array) -> tuple[Array, Array]:
             evidence[:, span] = system_evidence(part.likelihood, profiles, levels)
     return evidence, common
 
-# %% ../../nbs/systems/steps.ipynb #8fd5050a
+# %% ../../nbs/systems/steps.ipynb #29a240ca
 def step_memberships(state: State, group: Group, evidence: Array) -> tuple[Array, Array]:
     "Update q(z). Return each voxel's evidence averaged over the systems, and the lattice's terms."
     prior = collapsed_prior(group.weights, state.in_systems())
@@ -117,10 +122,8 @@ def step_counts(state: State, log_profiles: Array) -> Array:
     "The subject's counts of each level under the new q(z), which also moves the joint moments of x."
     counts, profiles, levels = np.zeros(log_profiles.shape), np.exp(log_profiles), state.model.levels
     for part in state.parts:
-        membership, responds = (
-            state.membership[:, part.span].copy(),
-            state.responds[part.span].astype(np.float32),
-        )
+        membership = state.membership[:, part.span].copy()
+        responds = state.responds[part.span].astype(np.float32)
         if _factorised(state):
             counts += count_levels(membership, part.level_probability)
         else:
@@ -172,7 +175,7 @@ def step_response(state: State) -> None:
         state.amplitude_prior = state.amplitude_prior[0] * size, state.amplitude_prior[1] * size**2
     state.set_response(response)
 
-# %% ../../nbs/systems/steps.ipynb #bd0f3db0
+# %% ../../nbs/systems/steps.ipynb #da880f93
 class Report(NamedTuple):
     "What a subject sends back after one pass. Reports add."
 
@@ -204,16 +207,35 @@ def update_subject(state: State, group: Group) -> Report:
         step_response(state)
     state.passes += 1
     after = state.in_systems()
-    moved = (
-        np.abs(after - before).sum(dtype=float) + np.abs(np.sum(after - before, axis=0)).sum(dtype=float)
-    ) / 2
+    change = after - before  # what its columns sum to came from silence, or went there
+    moved = (np.abs(change).sum(dtype=float) + np.abs(change.sum(axis=0)).sum(dtype=float)) / 2
     sizes = np.append(np.sum(1 - state.responds), after.sum(axis=1, dtype=float))
     return Report(counts, sizes, total, lattice[:2], moved)
 
-# %% ../../nbs/systems/steps.ipynb #0bcaa807
-def weigh_merges(state: State, profiles: Array, pairs: Array, sizes: Array) -> tuple[Array, Array]:
+# %% ../../nbs/systems/steps.ipynb #7f60a3c0
+def redundancy(state: State) -> float:
+    "ν, the number of the subject's voxels that are worth one observation."
+    if state.model.published:
+        return 1.0
+    residual = np.hstack([part.matched - part.overlap @ state.evoked(part) for part in state.parts])
+    if state.lattice is None:
+        return columns_per_observation(residual, state.in_systems(), state.voxels)
+    return voxels_per_observation(state.lattice, residual)
+
+
+def weigh_merges(
+    state: State,
+    profiles: Array,  # of the systems, then of the unions of two systems
+    pairs: Array,  # of labels; those with silence come first
+    sizes: Array,  # of each label
+    by_neighbours: Array,  # for each pair, whether the lattice is asked
+    strength: float,
+) -> tuple[Array, Array]:
     "The gain of each merge and the size of each system, both counted in independent observations."
-    gains, n_silenced, redundancy = np.zeros(len(pairs)), np.sum(pairs[:, 0] == 0), 1.0
+    gains, n_silenced, seated = np.zeros(len(pairs)), np.sum(pairs[:, 0] == 0), state.in_systems()
+    local = None
+    if state.lattice is not None and by_neighbours.any():
+        local = local_sizes(sizes, strength * all_neighbour_sums(state.lattice, seated))
     for part in state.parts:
         apart, united = np.split(
             system_evidence(part.likelihood, profiles, state.model.levels), [len(sizes) - 1]
@@ -221,12 +243,15 @@ def weigh_merges(state: State, profiles: Array, pairs: Array, sizes: Array) -> t
         silence = state.silence[None, part.span].astype(np.float32)
         if state.model.published:
             silence = apart.min(axis=0, keepdims=True)  # it has no voxels, and must not win any
-        united = np.vstack([silence.repeat(n_silenced, axis=0), united])
-        gains += merge_gains(np.vstack([silence, apart]), sizes, pairs, united)
-    if state.lattice is not None:
-        residual = np.hstack([part.matched - part.overlap @ state.evoked(part) for part in state.parts])
-        redundancy = voxels_per_observation(state.lattice, residual)
-    return gains / redundancy, state.in_systems().sum(axis=1, dtype=float) / redundancy
+        apart, united = np.vstack([silence, apart]), np.vstack([silence.repeat(n_silenced, axis=0), united])
+        gain = merge_gains(apart, sizes[:, None], pairs, united)
+        if local is not None:
+            gain[by_neighbours] = merge_gains(
+                apart, local[:, part.span], pairs[by_neighbours], united[by_neighbours]
+            )
+        gains += gain
+    nu = redundancy(state)
+    return gains / nu, seated.sum(axis=1, dtype=float) / nu
 
 
 def regroup(state: State, matrix: Array) -> Occupancy:

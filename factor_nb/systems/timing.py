@@ -15,12 +15,12 @@ from ..core.kernel import Array
 from .basis import Basis, canonical_response
 from .statistics import Patch, matched_filter, overlaps
 
-# %% ../../nbs/systems/timing.ipynb #9ae65a69
+# %% ../../nbs/systems/timing.ipynb #dc4a26f0
 SHIFTS = np.arange(-10.0, 11)  # seconds
 
 
 def explained_by_shift(patch: Patch, basis: Basis, n_scans: int) -> Array:
-    "R² as (shifts, voxels)."
+    "V as (shifts, voxels)."
     responses = np.linalg.lstsq(basis.curves, canonical_response(basis.times[:, None] - SHIFTS))[0].T
     explained = []
     for response in responses:
