@@ -54,7 +54,7 @@ def chosen_log_odds(prior: Prior, evidence: Array, tables: Array, l: int) -> tup
             total[j] = prior.strength * field[j] - delta + part[j]
     return alpha, own
 
-# %% ../../nbs/gbfa/prior.ipynb #3cc1c1e2
+# %% ../../nbs/gbfa/prior.ipynb #85ef73cd
 @kernel
 def _prior_sums(prior: Prior, against: Array, tables: Array) -> Array:
     "For each factor and table: Σ (θ - π)(1, f), Σ π(1 - π)(1, f, f²), and Σ θ and Σ θ'."
@@ -88,7 +88,7 @@ def learn_prior(
     for _ in range(3):
         g0, g1, h0, h1, h2, chosen, loading = _prior_sums(prior, against, tables)
         base = expit(-prior.sparsity)
-        g0, inverse = g0 + 1 - 2 * base, sparsity / (h0 + 2 * base * (1 - base))
+        g0, inverse = g0 + 1 - 2 * base, sparsity / (h0 + 2 * base * (1 - base) + 1e-300)
         eta = prior.strength
         if strength:
             step = (g1 - h1 * g0 * inverse).sum() / ((h2 - h1**2 * inverse).sum() + 1)

@@ -27,7 +27,7 @@ from .sample_pass import Sums
 from .start import most_factors, start_factors
 from .summary import null_parameters, summarise
 
-# %% ../../nbs/gbfa/state.ipynb #99b07506
+# %% ../../nbs/gbfa/state.ipynb #55d1964e
 FIRST_FIELD = 3  # the first iteration that uses the graph's field
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TEMPERING_AT', 'FIRST_PRUNING', 'Variational']
 
-# %% ../../nbs/gbfa/variational.ipynb #03e73e9e
+# %% ../../nbs/gbfa/variational.ipynb #74649eb4
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,15 @@ import numpy as np
 from ..core.kernel import Array
 from ..core.symmetric import positions
 from .curvature import step_lengths
-from .data import Samples, Table
+from .data import Chunk, Samples, Table
 from .frame import Frame, standard_frame
 from .gaussian import NOISE_SHAPE
 from .loadings import update_loadings
+from .merging import merge_gains, pairs_to_merge
 from .model import Settings
 from .prior import loading_prior
 from .pruning import factor_costs, factor_gains
-from .regression import intercept_prior
+from .regression import covariate_precision, intercept_prior
 from .sample_pass import Sums
 from .slab import USUAL_SLAB, update_slab
 from .start import random_probes
@@ -28,8 +29,12 @@ from .state import State
 from .tempering import table_sums, table_weights
 from .turn import Turn, next_turn, turn_sums
 
-# %% ../../nbs/gbfa/variational.ipynb #e14def4b
+# %% ../../nbs/gbfa/variational.ipynb #f42458f4
 TEMPERING_AT, FIRST_PRUNING = 4, 8  # iterations
+
+
+def _merge_gains(chunk: Chunk, L: int) -> Array:
+    return merge_gains(chunk.mean[:L], chunk.covariance)
 
 
 class Variational(State):
@@ -42,6 +47,7 @@ class Variational(State):
         self.turn = Turn(np.zeros((L, L)), np.ones((L, L)))
         self._change, self._step = np.zeros_like(self.parameters.mean), np.ones(self.table_edges[-1])
         self.binary = [index for index, table in enumerate(tables) if table.likelihood == "bernoulli"]
+        self.gaps = self.observed.min() < samples.design.shape[1]
         self.partial = self.graph is not None and settings.sparsity is None  # whether ψ is learned
         self.prior = self.prior._replace(share=0.8 if self.partial else 1.0)
 
@@ -50,7 +56,7 @@ class Variational(State):
         tempering = self.iteration == TEMPERING_AT and now.weight.size > 1
         weight = self._table_weights() if tempering else now.weight
         mean, variance, precision = self.fresh_arrays()
-        intercept_variance = np.empty_like(precision)
+        effect_variance = np.empty_like(mean[L:])
 
         def solve(index: int) -> tuple[Array, Array, Array]:
             panel = now.panels[index]
@@ -64,7 +70,7 @@ class Variational(State):
                 moments = self._damped(features, *moments)
             mean[:, features], variance[:, features], precision[features] = *moments, tau
             self.evidence[:, features], self.inclusion[:, features] = evidence, inclusion
-            intercept_variance[features] = -regression.matrix[positions(L + 1)[L, L]]
+            effect_variance[:, features] = -regression.matrix[positions(len(mean)).diagonal()[L:]]
             self.record(panel, regression, tau)
             gains = factor_gains(prior, evidence, fit, baseline, NOISE_SHAPE + self.freedom[features] / 2)
             return totals, gains, turn_sums(*regression, tau, w, spread)
@@ -83,8 +89,10 @@ class Variational(State):
             self.update_dispersion(sums)
             for table in self.binary:
                 features = slice(*self.table_edges[table : table + 2])
-                pooled = intercept_prior(mean[L, features], intercept_variance[features])
+                effects, spread = mean[L:, features], effect_variance[:, features]
+                pooled = intercept_prior(effects[0], spread[0])
                 self.intercept_prior[features], self.effect_precision[table, 0] = pooled
+                self.effect_precision[table, 1:] = covariate_precision(effects[1:], spread[1:])
         self.update_field()
         self.update_prior(share=self.partial)
 
@@ -107,7 +115,26 @@ class Variational(State):
             return np.arange(self.n_factors)
         squares = sums.second[positions(self.n_factors).diagonal()]
         costs = factor_costs(squares, sums.log_precision, self.samples.design.shape[1])
-        return np.flatnonzero(self._gains >= costs)
+        stays, L = self._gains >= costs, self.n_factors
+        if self.gaps and self.learning and L > 1 and stays.all():
+            for l, k, sign in pairs_to_merge(self.samples.sum(_merge_gains, L)):
+                self._merge(l, k, sign)
+                stays[l] = False
+        return np.flatnonzero(stays)
+
+    def _merge(self, l: int, k: int, sign: int) -> None:
+        "Add factor l's loadings to factor k's. In each table, k takes the prior of the stronger of the two."
+        mean, variance = self.parameters.mean, self.parameters.variance
+        strength = np.add.reduceat(mean[[l, k]] ** 2, self.table_edges[:-1], axis=1)
+        tables = strength[0] > strength[1]
+        features = np.repeat(tables, np.diff(self.table_edges))
+        mean[k] += sign * mean[l]
+        mean[l] = 0
+        self.slab[2, l] = 0.5 + sign * (self.slab[2, l] - 0.5)  # the share of positive loadings
+        for by_table in (*self.slab, self.prior.sparsity):
+            by_table[k, tables] = by_table[l, tables]
+        for by_feature in (variance, self.inclusion, self.prior.field, self.trust):
+            by_feature[k, features] = by_feature[l, features]
 
     def next_frame(self, sums: Sums, keep: Array) -> Frame:
         L, second = self.n_factors, sums.second[positions(len(self.parameters.mean))]
