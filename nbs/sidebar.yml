@@ -58,6 +58,7 @@ website:
           - gbfa/frame.ipynb
           - gbfa/turn.ipynb
           - gbfa/pruning.ipynb
+          - gbfa/merging.ipynb
           - gbfa/tempering.ipynb
           - gbfa/loop.ipynb
           - gbfa/predict.ipynb
