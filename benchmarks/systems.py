@@ -12,6 +12,7 @@ import sys
 import warnings
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -182,15 +183,19 @@ def cerebellum(seeds):
         yield "k-means", real.split_half(halves, [real.spherical_kmeans(half, 10) for half in halves])
 
 
+def counts_by_start(subjects, seed):
+    with patch("factor_nb.systems.loop.FIRST_TRY", 60):  # or both fits would begin with 30
+        return [FunctionalSystems(most, random_state=seed).fit(subjects).n_systems_ for most in (30, 60)]
+
+
 def counts(seeds):
-    """Systems found. Target: max_systems of 30 and of 60 give counts within a quarter of each other."""
+    """Systems found. Target: starts from 30 and from 60 give counts within a quarter of each other."""
     for seed in seeds:
         for name, subjects in (
             ("localizer", localizer_subjects()),
             ("cerebellum", cerebellum_halves(0)[1][0]),
         ):
-            fits = {most: FunctionalSystems(most, random_state=seed).fit(subjects) for most in (30, 60)}
-            yield f"{name}, seed {seed}", {f"of {most}": model.n_systems_ for most, model in fits.items()}
+            yield name, dict(zip(("from 30", "from 60"), counts_by_start(subjects, seed)))
 
 
 PARTS = {f.__name__: f for f in (scenarios, published, designs, silent, noise, localizer, cerebellum, counts)}

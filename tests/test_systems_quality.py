@@ -81,7 +81,7 @@ def test_cerebellum_predicts_its_other_half(shared):
     assert ours["cosine"] >= 0.31 and ours["stability"] >= 0.16 and ours["by_subject"] <= 0.23
 
 
-def test_the_count_is_not_set_by_the_limit(shared):
-    for row in only(bench.counts([0])):
-        found = np.array([*row.values()])
+def test_the_count_is_not_set_by_the_start(shared):
+    for subjects, seeds in (bench.localizer_subjects(), range(4)), (bench.cerebellum_halves(0)[1][0], [0]):
+        found = np.mean([bench.counts_by_start(subjects, seed) for seed in seeds], axis=0)
         assert found.max() <= 1.25 * found.min() and 3 <= found.min() <= 22
