@@ -213,6 +213,16 @@ def test_smooth_noise_without_coordinates_has_no_system():
     assert FunctionalSystems().fit(subjects).n_systems_ == 0
 
 
+def test_shared_noise_does_not_vote_silent_voxels_into_systems():
+    study, rng, subjects = simulate_fmri(4, 2000, snr=2.5, seed=3), np.random.default_rng(3), []
+    for subject, amplitude, active in zip(study.subjects, study.amplitude, study.activation):
+        noise = gaussian_filter(rng.normal(size=(12, 30, 30, 30)), (0, 1.5, 1.5, 1.5), mode="wrap")
+        betas = amplitude * active.T + 0.8 * noise[:, *subject.voxels.T] / noise.std()
+        subjects.append(Subject.from_betas(betas, subject.conditions, subject.voxels))
+    labels = np.hstack(FunctionalSystems().fit(subjects).labels_)
+    assert np.mean(labels[np.hstack(study.labels) < 0] >= 0) < 0.2
+
+
 def test_columns_sorted_by_system_do_not_pass_for_smooth_noise():
     subjects, truth = estimates(3, [range(4)] * 2, n_voxels=200)
     ordered = [Subject.from_betas(s.betas[..., z.argsort()], s.conditions) for s, z in zip(subjects, truth)]

@@ -4,16 +4,17 @@
 
 # %% auto #0
 __all__ = ['MAX_STRENGTH', 'Lattice', 'build_lattice', 'neighbour_sums', 'all_neighbour_sums', 'update_on_lattice',
-           'update_strength', 'neighbour_correlation', 'voxels_per_observation', 'columns_per_observation', 'blur']
+           'update_strength', 'neighbour_correlation', 'voxels_per_observation', 'discount_votes',
+           'columns_per_observation', 'blur']
 
-# %% ../../nbs/systems/lattice.ipynb #14a26e67
+# %% ../../nbs/systems/lattice.ipynb #9a54b9bf
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..core.kernel import Array
-from .memberships import normalise
+from .memberships import normalise, update_memberships
 from .start import unit_columns
 
 # %% ../../nbs/systems/lattice.ipynb #82797cf4
@@ -103,6 +104,12 @@ def _redundancy(correlation: float, dimensions: float) -> float:
 def voxels_per_observation(lattice: Lattice, residual: Array) -> float:
     "ν: how many voxels carry the information of one independent voxel."
     return _redundancy(neighbour_correlation(lattice, residual), lattice.adjacency[0].nnz / residual.shape[1])
+
+# %% ../../nbs/systems/lattice.ipynb #8799b9bd
+def discount_votes(marginal: Array, prior: Array, evidence: Array, redundancy: float) -> Array:
+    "Each voxel's log evidence averaged over the systems, with 1/ν of what the votes add to it."
+    alone = update_memberships(prior, evidence)[1]
+    return alone + (marginal - alone) / redundancy
 
 # %% ../../nbs/systems/lattice.ipynb #35cfbb73
 def columns_per_observation(residual: Array, membership: Array, columns: Array) -> float:

@@ -57,7 +57,7 @@ class Part:
     likelihood: Array = field(init=False)  # exp ℓ
     level_probability: Array = field(init=False)  # q(x), under the mean-field rules
 
-# %% ../../nbs/systems/state.ipynb #4c654d3b
+# %% ../../nbs/systems/state.ipynb #90394ee0
 class State:
     "One subject's statistics and unknowns. Arrays run over the usable voxels, patch after patch."
 
@@ -71,6 +71,7 @@ class State:
         self.energy = np.full(len(self.voxels), float(recording.n_scans))  # E‖y − F e‖²
         self.nuisance_divergence = np.zeros(len(self.voxels))
         self.silence = np.zeros(len(self.voxels))  # the evidence for silence, on the scale of the systems'
+        self.redundancy = 1.0  # ν
         self.offset = np.zeros(len(model.conditions))
         self.set_response(Response(basis.mean, 1e-9 * np.eye(len(basis.mean))))
         self.measured = np.diag(self.parts[0].overlap) > 1e-6 * self.parts[0].overlap.max()
