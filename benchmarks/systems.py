@@ -1,34 +1,24 @@
 """How well FunctionalSystems does, beside its targets and its peers.
 
-    python benchmarks/systems.py [--seeds 0 1 2] [scenarios published silent noise ...]
+    python -m benchmarks.systems [--seeds 0 1 2] [scenarios published silent noise ...]
 
 It needs the shared folder of yardsticks and real studies (FACTOR_NB_SHARED, by default ../shared) and
 nilearn. Every fit has the default settings, but for what a heading names.
 """
 
 import argparse
-import os
-import sys
 import warnings
-from importlib import import_module
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.common import SHARED, yardstick
 from factor_nb import FunctionalSystems, Run, Subject, read_bids
 from factor_nb.systems.basis import smooth_basis
 from factor_nb.systems.design import nuisance, regressors
 from factor_nb.systems.simulate import simulate_fmri
-
-SHARED = Path(os.environ.get("FACTOR_NB_SHARED", Path(__file__).parents[2] / "shared"))
-
-
-def yardstick(name):
-    sys.path += [str(SHARED / "yardstick"), str(SHARED / "sketches")]
-    return import_module(name)
 
 
 def scenario(name, seed, **sizes):

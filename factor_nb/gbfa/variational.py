@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TEMPERING_AT', 'FIRST_PRUNING', 'Variational']
 
-# %% ../../nbs/gbfa/variational.ipynb #74649eb4
+# %% ../../nbs/gbfa/variational.ipynb #5896bb66
 from typing import Any
 
 import numpy as np
@@ -23,13 +23,13 @@ from .prior import loading_prior
 from .pruning import factor_costs, factor_gains
 from .regression import covariate_precision, intercept_prior
 from .sample_pass import Sums
-from .slab import USUAL_SLAB, update_slab
+from .slab import update_slab, usual_slab
 from .start import random_probes
 from .state import State
 from .tempering import table_sums, table_weights
 from .turn import Turn, next_turn, turn_sums
 
-# %% ../../nbs/gbfa/variational.ipynb #f42458f4
+# %% ../../nbs/gbfa/variational.ipynb #02d95331
 TEMPERING_AT, FIRST_PRUNING = 4, 8  # iterations
 
 
@@ -43,7 +43,8 @@ class Variational(State):
     def __init__(self, samples: Samples, tables: list[Table], graph: Any, settings: Settings) -> None:
         super().__init__(samples, tables, graph, settings)
         L = self.n_factors
-        self.slab = np.multiply.outer(USUAL_SLAB, np.ones((L, len(tables))))
+        self.usual_slab = usual_slab(self.graph is not None)
+        self.slab = np.multiply.outer(self.usual_slab, np.ones((L, len(tables))))
         self.turn = Turn(np.zeros((L, L)), np.ones((L, L)))
         self._change, self._step = np.zeros_like(self.parameters.mean), np.ones(self.table_edges[-1])
         self.binary = [index for index, table in enumerate(tables) if table.likelihood == "bernoulli"]
@@ -85,7 +86,7 @@ class Variational(State):
             self._bound -= weight[panel.table] * divergence.sum()
         self.parameters = now._replace(mean=mean, variance=variance, precision=precision, weight=weight)
         if self.learning:
-            self.slab = update_slab(*slab_sums)
+            self.slab = update_slab(self.usual_slab, *slab_sums)
             self.update_dispersion(sums)
             for table in self.binary:
                 features = slice(*self.table_edges[table : table + 2])
