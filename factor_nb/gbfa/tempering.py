@@ -26,7 +26,7 @@ def redundancy(images: Array, sums: Array) -> float:
     square = np.square(images, dtype=float).sum() / len(images) - own_square
     return max(images.shape[1] * square / (total**2 - own_total), 1.0) if total**2 > 2 * own_total else 1.0
 
-# %% ../../nbs/gbfa/tempering.ipynb #faf4201c
+# %% ../../nbs/gbfa/tempering.ipynb #5207c366
 def table_sums(chunk: Chunk, coefficients: list[Coefficients], probes: Array) -> list[tuple[Array, Array]]:
     "`residual_sums` of each table's Pearson residuals."
     edges, sums = table_edges([tile.panel for tile in chunk.tiles]), []
@@ -43,4 +43,4 @@ def table_sums(chunk: Chunk, coefficients: list[Coefficients], probes: Array) ->
 def table_weights(sums: list[tuple[Array, Array]]) -> Array:
     "The power of each table's evidence: one for the least redundant table, less for the others."
     kappa = np.array([redundancy(*table) for table in sums])
-    return kappa.min() / kappa
+    return np.maximum(kappa.min() / kappa, 0.3)
