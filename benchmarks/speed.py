@@ -27,6 +27,10 @@ def scenario_job(ours, name, large, seed):
     return *costs, gbfa.recovery(study, model)[0]
 
 
+def small_jobs(ours, seed):
+    return np.mean([scenario_job(ours, "gaussian", False, seed + step) for step in range(5)], axis=0)
+
+
 def study_job(ours, name, seed):
     views = gbfa.real.load(name)[0]
     train = gbfa.real.hide(views, seed)
@@ -71,7 +75,7 @@ def omics(seed):
         f"{name}, 1,000 × 9,000": (scenario_job, name, True, *seed)
         for name in ("gaussian", "mixed", "missing")
     }
-    cases["gaussian, 100 × 900"] = scenario_job, "gaussian", False, *seed
+    cases["gaussian, 100 × 900, mean of 5 seeds"] = small_jobs, *seed
     show("GBFA and MOFA+ on simulated studies", compared(cases, "MCC"), FORMATS)
 
 

@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['STRONGEST_GRAPH', 'Prior', 'prior_log_odds', 'loading_prior', 'chosen_log_odds', 'learn_prior']
 
-# %% ../../nbs/gbfa/prior.ipynb #b6b9284c
+# %% ../../nbs/gbfa/prior.ipynb #bb400bde
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from ..core.kernel import Array, kernel
 from ..core.scalar import exp, log, sigmoid
@@ -54,7 +53,7 @@ def chosen_log_odds(prior: Prior, evidence: Array, tables: Array, l: int) -> tup
             total[j] = prior.strength * field[j] - delta + part[j]
     return alpha, own
 
-# %% ../../nbs/gbfa/prior.ipynb #85ef73cd
+# %% ../../nbs/gbfa/prior.ipynb #81afeb2e
 @kernel
 def _prior_sums(prior: Prior, against: Array, tables: Array) -> Array:
     "For each factor and table: Σ (θ - π)(1, f), Σ π(1 - π)(1, f, f²), and Σ θ and Σ θ'."
@@ -80,20 +79,24 @@ def _prior_sums(prior: Prior, against: Array, tables: Array) -> Array:
 STRONGEST_GRAPH = 12.0
 
 
+@kernel
 def learn_prior(
     prior: Prior, evidence: Array, tables: Array, sparsity: bool, strength: bool, share: bool
 ) -> Prior:
     "A few steps up the marginal likelihood in δ, η and ψ, for those whose flag is set."
-    against = np.exp(-np.clip(evidence, -50, 50))
+    against = np.empty(evidence.shape)
+    for l in range(len(evidence)):
+        for j in range(evidence.shape[1]):
+            against[l, j] = exp(-evidence[l, j] if evidence[l, j] > -50 else 50.0)
     for _ in range(3):
         g0, g1, h0, h1, h2, chosen, loading = _prior_sums(prior, against, tables)
-        base = expit(-prior.sparsity)
-        g0, inverse = g0 + 1 - 2 * base, sparsity / (h0 + 2 * base * (1 - base) + 1e-300)
+        base = 1 / (1 + np.exp(prior.sparsity))
+        gradient, inverse = g0 + 1 - 2 * base, sparsity / (h0 + 2 * base * (1 - base) + 1e-300)
         eta = prior.strength
         if strength:
-            step = (g1 - h1 * g0 * inverse).sum() / ((h2 - h1**2 * inverse).sum() + 1)
+            step = (g1 - h1 * gradient * inverse).sum() / ((h2 - h1**2 * inverse).sum() + 1)
             eta = min(max(eta + min(max(step, -1), 1), 0.0), STRONGEST_GRAPH)
-        delta = prior.sparsity - np.minimum(np.maximum((g0 - h1 * (eta - prior.strength)) * inverse, -1), 1)
+        fall = np.minimum(np.maximum((gradient - h1 * (eta - prior.strength)) * inverse, -1), 1)
         psi = (loading.sum() + 8) / (chosen.sum() + 10) if share else prior.share
-        prior = Prior(delta, float(eta), float(psi), prior.field)
+        prior = Prior(prior.sparsity - fall, eta, psi, prior.field)
     return prior

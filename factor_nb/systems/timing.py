@@ -30,7 +30,7 @@ def explained_by_shift(patch: Patch, basis: Basis, n_scans: int) -> Array:
         explained.append(np.sum(matched * (np.linalg.inv(overlap + ridge) @ matched), axis=0))
     return np.array(explained) / n_scans
 
-# %% ../../nbs/systems/timing.ipynb #d6382b3a
+# %% ../../nbs/systems/timing.ipynb #3f85c9ed
 IMPLAUSIBLE_SHIFT = 3.0  # seconds
 
 
@@ -40,7 +40,9 @@ def apparent_shift(patches: Sequence[Patch], basis: Basis, n_scans: int) -> floa
     if len(basis.times) == 1 or n_scans <= shown:  # response estimates have no timing
         return 0.0
     step = np.clip(sum(len(patch.voxels) for patch in patches) // 1000, 1, 20)  # a sample is enough
-    sample = [patch._replace(projections=patch.projections[..., ::step].copy()) for patch in patches]
+    least = max(len(patch.voxels) for patch in patches) / 4  # a small patch costs as much as a large one
+    large = [patch for patch in patches if len(patch.voxels) >= least]
+    sample = [patch._replace(projections=patch.projections[..., ::step].copy()) for patch in large]
     explained = np.hstack([explained_by_shift(patch, basis, n_scans) for patch in sample])
     may_vote = explained.max(axis=0) > betaincinv(shown / 2, (n_scans - shown) / 2, 1 - 1e-4)
     votes = SHIFTS[explained.argmax(axis=0)[may_vote]]
