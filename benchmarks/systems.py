@@ -6,15 +6,15 @@ It needs the shared folder of yardsticks and real studies (FACTOR_NB_SHARED, by 
 nilearn. Every fit has the default settings, but for what a heading names.
 """
 
-import argparse
 import warnings
+from functools import wraps
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.common import SHARED, yardstick
+from benchmarks.common import SHARED, run_parts, show, yardstick
 from factor_nb import FunctionalSystems, Run, Subject, read_bids
 from factor_nb.systems.basis import smooth_basis
 from factor_nb.systems.design import nuisance, regressors
@@ -188,19 +188,18 @@ def counts(seeds):
             yield name, dict(zip(("from 30", "from 60"), counts_by_start(subjects, seed)))
 
 
-PARTS = {f.__name__: f for f in (scenarios, published, designs, silent, noise, localizer, cerebellum, counts)}
+def averaged(part):
+    """A part that yields (name, row) pairs, as one that prints each name's mean row."""
 
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    arguments = parser.parse_args()
-    for part in arguments.parts:
-        names, rows = zip(*PARTS[part](arguments.seeds))
+    @wraps(part)
+    def run(seeds):
+        names, rows = zip(*part(seeds))
         means = pd.DataFrame(rows, names).groupby(level=0, sort=False).mean()
-        print(f"\n{part}: {PARTS[part].__doc__}\n{means.round(3).to_string()}", flush=True)
+        show(f"{part.__name__}: {part.__doc__}", means)
+
+    return run
 
 
 if __name__ == "__main__":
-    main()
+    parts = scenarios, published, designs, silent, noise, localizer, cerebellum, counts
+    run_parts(list(map(averaged, parts)), __doc__, seeds=[0, 1, 2])

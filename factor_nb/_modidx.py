@@ -239,6 +239,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                       'factor_nb/gbfa/estimator.py'),
                                           'factor_nb.gbfa.estimator.GBFA.__sklearn_tags__': ( 'gbfa/estimator.html#gbfa.__sklearn_tags__',
                                                                                               'factor_nb/gbfa/estimator.py'),
+                                          'factor_nb.gbfa.estimator.GBFA._as_output': ( 'gbfa/estimator.html#gbfa._as_output',
+                                                                                        'factor_nb/gbfa/estimator.py'),
                                           'factor_nb.gbfa.estimator.GBFA._infer': ( 'gbfa/estimator.html#gbfa._infer',
                                                                                     'factor_nb/gbfa/estimator.py'),
                                           'factor_nb.gbfa.estimator.GBFA._subtypes': ( 'gbfa/estimator.html#gbfa._subtypes',

@@ -49,7 +49,7 @@ from ..io.mofa import write_mofa
 from ..io.views import LONE_VIEW, View, as_views, join_samples, refuse_strangers
 from ..show.presentable import Presentable
 
-# %% ../../nbs/gbfa/estimator.ipynb #3e9b5213
+# %% ../../nbs/gbfa/estimator.ipynb #046aa04b
 DEFAULTS = Settings()
 
 
@@ -204,15 +204,18 @@ class GBFA(TransformerMixin, Presentable):
         `size_factors` is needed only if the fit was given size factors that do not name these samples.
         """
         inferred, names, *_ = self._infer(X, covariates, size_factors, client)
-        own = getattr(self, "_sklearn_output_config", {})
-        if own.get("transform", get_config()["transform_output"]) == "pandas":
-            return pd.DataFrame(inferred.factors, names, self.factors_.columns)
-        return inferred.factors
+        return self._as_output(inferred.factors, names)
 
     def fit_transform(self, X: Any, y: Any = None, *, covariates: Any = None, client: Any = None) -> Any:
-        "`fit`, then `transform`."
+        "`fit`, and return the factors as `transform` would."
         self.fit(X, covariates=covariates, client=client)
-        return self.transform(X, covariates=covariates, client=client)
+        return self._as_output(self.factors_.to_numpy(copy=True), self.factors_.index)
+
+    def _as_output(self, factors: Array, names: pd.Index) -> Any:
+        chosen = getattr(self, "_sklearn_output_config", {}).get(
+            "transform", get_config()["transform_output"]
+        )
+        return pd.DataFrame(factors, names, self.factors_.columns) if chosen == "pandas" else factors
 
     def score(
         self, X: Any, y: Any = None, *, covariates: Any = None, size_factors: Any = None, client: Any = None
