@@ -9,6 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from factor_nb import GBFA
+from factor_nb.core.blocks import Blocks
 from factor_nb.gbfa.data import Table
 from factor_nb.gbfa.loop import fit_factors
 from factor_nb.gbfa.model import Settings
@@ -54,3 +55,14 @@ def test_a_worker_killed_in_mid_fit(client):
     remote = fit_factors(tables, None, None, Settings(3), client=client, on_iteration=kill_a_worker)
     assert killed
     np.testing.assert_array_equal(remote.factors, fit_factors(tables, None, None, Settings(3)).factors)
+
+
+def test_each_block_gets_its_own_shared_arguments(client):
+    "Otherwise a step that fills a cache in them races with their transfer to another worker."
+
+    def fill(block, cache):
+        cache[block] = True
+        return len(cache)
+
+    with Blocks(int, range(8), client=client) as blocks:
+        assert blocks.map(fill, {}) == [1] * 8

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Result', 'thread_count', 'serial_blas', 'add', 'Blocks']
 
-# %% ../../nbs/core/blocks.ipynb #a48c40dc
+# %% ../../nbs/core/blocks.ipynb #71780d51
 import os
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -49,15 +50,15 @@ def add(left: Any, right: Any) -> Any:
     sums = map(add, left, right)
     return getattr(left, "_make", type(left))(sums)
 
-# %% ../../nbs/core/blocks.ipynb #8e14d647
+# %% ../../nbs/core/blocks.ipynb #af6011d6
 def _build_on_worker(build: Callable[..., Any], source: Any) -> tuple[Any, None]:
     with serial_blas():
         return build(source), None
 
 
-def _step_on_worker(call: Callable[[Any], Any], previous: tuple[Any, Any]) -> tuple[Any, Any]:
+def _step_on_worker(call: bytes, previous: tuple[Any, Any]) -> tuple[Any, Any]:
     with serial_blas():
-        return previous[0], call(previous[0])
+        return previous[0], pickle.loads(call)(previous[0])
 
 
 class Blocks:
@@ -114,7 +115,9 @@ class Blocks:
 
         if self._client is None:
             return self.each(call, self._blocks)
-        once = self._client.submit(lambda: call, pure=False)  # the shared arguments travel once
+        import cloudpickle
+
+        once = self._client.submit(bytes, cloudpickle.dumps(call), pure=False)  # one copy for all blocks
         self._blocks = self._client.map(_step_on_worker, [once] * len(self._blocks), self._blocks, pure=False)
         return self._client.gather(self._client.map(itemgetter(1), self._blocks))
 
