@@ -1,22 +1,31 @@
 """Spoils each shown function in several ways, and expects its own notebook to fail.
 
-Takes notebooks or folders; with none, every chapter that derives a numbered equation. A notebook runs once,
-in a process of its own, which forks before each shown cell to try that cell's mutants. Pictures are skipped.
+Takes notebooks or folders; with none, every chapter that derives a numbered equation. A notebook runs in a
+process of its own, which forks before each shown cell to try that cell's mutants. Pictures are skipped.
+
+Most checks are so small that compiling would be nearly all their cost, so the notebook's own kernels run as
+plain Python where that is quicker. Python raises errors that numba does not, such as an index out of range:
+a mutant that ends so is tried again, compiled.
 """
 
 import ast
+import importlib
 import json
+import multiprocessing
 import os
+import resource
 import signal
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+import traceback
 from pathlib import Path
 from types import ModuleType
 
 NBS = Path(__file__).parents[1]
 PER_FUNCTION = 5
 REQUIRED_SHARE = 0.9
+PASSED, FAILED, UNDECIDED = range(3)
+LIBRARIES = "factor_nb.core.kernel matplotlib.pyplot pandas scipy.stats sklearn.base".split()
 PAIRS = [(ast.Add, ast.Sub), (ast.Mult, ast.Div), (ast.Lt, ast.GtE), (ast.Gt, ast.LtE), (ast.Eq, ast.NotEq)]
 OPPOSITE = dict(PAIRS) | {second: first for first, second in PAIRS}
 OTHER_CALL = {
@@ -40,9 +49,20 @@ def arithmetic(node):
                     yield from arithmetic(child)
 
 
+def is_guard(node):
+    """Whether this adds or multiplies by a tiny constant. `x + 1e-9` and `x - 1e-9` are the same rule."""
+    sides = [node.left, node.right] if isinstance(node, ast.BinOp) else []
+    return any(
+        isinstance(side, ast.Constant) and type(side.value) is float and 0 < side.value <= 1e-6
+        for side in sides
+    )
+
+
 def changes(function):
     """Each way to spoil a function: the node to quote, the node to change, its field, and the new value."""
     for node in arithmetic(function):
+        if is_guard(node):
+            continue
         match node:
             case ast.BinOp(op=op) | ast.AugAssign(op=op) if type(op) in OPPOSITE:
                 yield node, node, "op", OPPOSITE[type(op)]()
@@ -95,53 +115,94 @@ def needed_cells(notebook):
     return kept[::-1]
 
 
-def passes(cells, namespace, seconds=0):
-    """Whether the cells run to their end, in a copy of this process."""
-    if child := os.fork():
-        return os.waitpid(child, 0)[1] == 0
-    try:
-        signal.alarm(seconds)
-        for tree, _ in cells:
-            exec(compile(tree, "<cell>", "exec"), namespace)
-        os._exit(0)
-    finally:
-        os._exit(1)
+def run(cells, namespace=None):
+    if namespace is None:
+        sys.modules["__main__"] = ModuleType("__main__")
+        namespace = vars(sys.modules["__main__"])
+    for tree, _ in cells:
+        exec(compile(tree, "<cell>", "exec"), namespace)
+    return namespace
+
+
+class Kernels:
+    """Stands in for the package's compiler, so that a notebook's own kernels can be left as they are."""
+
+    def __init__(self):
+        module = sys.modules["factor_nb.core.kernel"]
+        self.compile, module._compile = module._compile, self
+        self.plain, self.seen = False, set()
+
+    def __call__(self, function, **options):
+        if function.__module__ == "__main__":
+            self.seen.add(function.__name__)
+            if self.plain:
+                return function
+        return self.compile(function, **options)
+
+    def outcome(self, cells, namespace, seconds, plain):
+        """How the cells end, in a copy of this process, and the CPU time that they took."""
+        if child := os.fork():
+            _, status, usage = os.wait4(child, 0)
+            return {0: PASSED, 2: UNDECIDED}.get(os.waitstatus_to_exitcode(status), FAILED), usage.ru_utime
+        status, self.plain = FAILED, plain
+        try:
+            signal.setitimer(signal.ITIMER_PROF, seconds)  # CPU time: a busy machine must fail no mutant
+            run(cells, namespace)
+            status = PASSED
+        except Exception as error:
+            if plain and traceback.extract_tb(error.__traceback__)[-1].name in self.seen:
+                status = UNDECIDED
+        finally:
+            os._exit(status)
 
 
 def judge(notebook):
-    """Each mutant's function, its change, and whether the notebook failed."""
+    """Each mutant's function, its change, and whether the notebook failed. None if it fails unspoilt."""
     os.chdir(notebook.parent)
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    sys.modules["__main__"] = main = ModuleType("__main__")
-    cells, results, patience = needed_cells(notebook), [], None
-    while any(shown for _, shown in cells):
-        tree, shown = cells[0]
-        if shown and next(mutants(ast.parse(ast.unparse(tree))), None):
-            # Were the unspoilt cells to fail or hang after a fork, every mutant would seem caught.
-            start = time.monotonic()
-            if not passes(cells, vars(main), patience or 600):
-                return None
-            patience = patience or int(30 + 5 * (time.monotonic() - start))
-            results += [(*mutant, not passes(cells, vars(main), patience)) for mutant in mutants(tree)]
-        exec(compile(cells.pop(0)[0], "<cell>", "exec"), vars(main))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    cells, kernels, start = needed_cells(notebook), Kernels(), time.process_time()
+    try:
+        run(cells)  # loads what the notebook needs, once for all its mutants
+    except Exception:
+        return None
+    # Were the unspoilt cells to fail after a fork, every mutant would seem caught.
+    first_run = time.process_time() - start
+    for kernels.plain in (True, False) if kernels.seen else (False,):
+        status, seconds = kernels.outcome(cells, None, first_run if kernels.plain else 600, kernels.plain)
+        if status == PASSED:
+            break
+    else:
+        return None
+    namespace, results = run([]), []
+    for i, (tree, shown) in enumerate(cells[: max(i + 1 for i, cell in enumerate(cells) if cell[1])]):
+        for mutant in mutants(tree) if shown else ():
+            status, _ = kernels.outcome(cells[i:], namespace, 10 + 5 * seconds, kernels.plain)
+            if status == UNDECIDED:
+                status, _ = kernels.outcome(cells, None, 10 + 5 * first_run, plain=False)
+            results.append((*mutant, status != PASSED))
+        run([cells[i]], namespace)
     return results
 
 
 def report(notebooks):
     """Prints the mutants that survive. Returns whether enough fail, and one at least for each function."""
     caught, sound = [], True
-    with ProcessPoolExecutor(int(os.environ.get("JOBS", os.cpu_count())), max_tasks_per_child=1) as pool:
-        for notebook, results in zip(notebooks, pool.map(judge, notebooks)):
+    for library in LIBRARIES:
+        importlib.import_module(library)
+    jobs = int(os.environ.get("JOBS", os.cpu_count()))
+    with multiprocessing.get_context("fork").Pool(jobs, maxtasksperchild=1) as pool:
+        for notebook, results in zip(notebooks, pool.imap(judge, notebooks)):
             if results is None:
-                print(f"{os.path.relpath(notebook)}: fails with nothing spoilt")
+                print(f"{os.path.relpath(notebook)}: fails with nothing spoilt", flush=True)
                 sound = False
                 continue
             failed = [name for name, _, fails in results if fails]
             print(f"{os.path.relpath(notebook)}: {len(failed)} of {len(results)} fail", flush=True)
             for name, change, fails in results:
                 if not fails:
-                    print(f"    {name}{'' if name in failed else ' (none fails)'}: {change}")
+                    print(f"    {name}{'' if name in failed else ' (none fails)'}: {change}", flush=True)
             caught += [fails for *_, fails in results]
             sound &= set(failed) == {name for name, *_ in results}
     print(f"In all, {sum(caught)} of {len(caught)} fail.")
