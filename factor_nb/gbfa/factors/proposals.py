@@ -50,7 +50,7 @@ def distinct(y: Array, weights: Array) -> Array:
 
 # %% ../../../nbs/gbfa/factors/proposals.ipynb #c347d412
 def from_components(y: Array, values: Array, vectors: Array) -> Array:
-    "Weights on the features of unit-variance residuals: their components above a gap, and their blocks."
+    "Weights on the features of unit-variance residuals: their components above a cliff, and their blocks."
     edge = noise_edge(*y.shape)
     if not structured(values, y.shape):
         return vectors[:0]
