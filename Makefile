@@ -83,9 +83,9 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-lab: settings.ini pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[anndata,dask,lab]"
+	$(BIN)/pip install --quiet --editable ".[anndata,dask,tutorials,lab]"
 	touch $@
 
 .venv/installed-dev: settings.ini pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[anndata,dask,dev]"
+	$(BIN)/pip install --quiet --editable ".[anndata,dask,tutorials,dev]"
 	touch $@

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 
 # From the lowest to the highest. Names in one group may not import each other.
 LAYERS = {
-    "": "core / io show datasets / gbfa systems / cli __init__",
+    "": "core / io show / datasets gbfa systems / cli __init__",
     "gbfa": "tuning / sites simulate / likelihoods factors / model / loadings / engine / loop toy / inputs "
     "/ analysis / schema / estimator",
     "systems": "tuning / signal / voxel / hierarchy / spatial / engine / loop / inputs / simulate / toy "

@@ -4,14 +4,17 @@ import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from types import SimpleNamespace
 
+import anndata
 import nibabel
 import numpy as np
 import pandas as pd
 import pytest
+import rdata
 
 from factor_nb import read_bids
-from factor_nb.datasets import fetch_cll, fetch_localizer
+from factor_nb.datasets import fetch_cll, fetch_infant_gut, fetch_localizer, fetch_pbmc
 
 
 @pytest.fixture
@@ -78,3 +81,36 @@ def test_the_localizer_is_a_bids_study(mirror, shared, tmp_path):
 def test_a_local_folder_stands_in_for_the_download(shared, tmp_path):
     assert fetch_cll(shared / "data", tmp_path).views["mutations"].shape == (200, 67)
     assert len(list(fetch_localizer(shared / "data", tmp_path).folder.rglob("*_bold.nii.gz"))) == 2
+
+
+def test_the_gut_study_is_converted_once_and_checked(mirror, shared, tmp_path):
+    prepared = fetch_infant_gut(shared / "data", tmp_path / "copied")
+    counts = prepared.views["microbes"].astype(float)
+    meta = prepared.labels.rename(columns={"infant": "studyid", "day": "day_of_life"})
+    rdata.write_rda(mirror.folder / "meta_table.rda", {"meta_table": meta.astype({"delivery": object})})
+    rdata.write_rda(mirror.folder / "count_table.rda", {"count_table": 2 * counts}, compression=None)
+    with pytest.raises(ValueError, match="sum to 36037502"):
+        fetch_infant_gut(mirror.url, tmp_path)
+    assert not (tmp_path / "infant_gut").exists()
+
+    rdata.write_rda(mirror.folder / "count_table.rda", {"count_table": counts}, compression=None)
+    for study in [fetch_infant_gut(mirror.url, tmp_path) for _ in range(2)]:
+        pd.testing.assert_frame_equal(study.views["microbes"], prepared.views["microbes"])
+        pd.testing.assert_frame_equal(study.labels, prepared.labels)
+    assert len(mirror.asked) == 4
+    with pytest.raises(FileNotFoundError, match="holds no infant_gut/counts.csv.gz"):
+        fetch_infant_gut(mirror.folder, tmp_path / "other")
+
+
+def test_the_cells_are_turned_and_their_genes_named_once(mirror, shared, tmp_path, monkeypatch):
+    """rdata cannot write R's sparse matrices, so this gives what it reads from one: its slots."""
+    prepared = anndata.read_h5ad(shared / "data/omics/pbmc_facs/counts.h5ad")
+    by_gene = prepared.X.T.tocsc()
+    counts = SimpleNamespace(x=1.0 * by_gene.data, i=by_gene.indices, p=by_gene.indptr, Dim=by_gene.shape)
+    genes = prepared.var.assign(symbol=["CD3E", "CD3E", *(f"g{j}" for j in range(2, 16791))])
+    study = {"counts": counts, "samples": prepared.obs, "genes": genes}
+    monkeypatch.setattr(rdata, "read_rda", lambda *_, **__: {"pbmc_facs": study})
+    (mirror.folder / "pbmc_facs.RData").touch()
+    cells = fetch_pbmc(mirror.url, tmp_path).cells
+    assert (cells.X != prepared.X).nnz == 0 and list(cells.var_names[:3]) == ["CD3E", "CD3E-1", "g2"]
+    assert list(cells.obs["celltype"]) == list(prepared.obs["celltype"])
