@@ -340,6 +340,7 @@ website:
               - core/symmetric.ipynb
               - core/banded.ipynb
               - core/blocks.ipynb
+              - core/cluster.ipynb
               - core/progress.ipynb
               - core/limits.ipynb
               - core/files.ipynb

@@ -2,9 +2,12 @@
 
 import os
 import signal
+import tracemalloc
+from collections import Counter
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
@@ -66,3 +69,37 @@ def test_each_block_gets_its_own_shared_arguments(client):
 
     with Blocks(int, range(8), client=client) as blocks:
         assert blocks.map(fill, {}) == [1] * 8
+
+
+@pytest.mark.filterwarnings("ignore:'group' has the level 'new'")
+def test_groups_and_places(client):
+    rng, names = np.random.default_rng(0), STUDY.views["rna"].index
+    coordinates = pd.DataFrame(rng.random((len(names), 2)), names)
+    views = {"protein": STUDY.views["protein"] + np.outer(np.sin(6 * coordinates[0]), rng.normal(size=30))}
+    given = {"groups": pd.Series(rng.choice(list("abc"), len(names)), names), "coordinates": coordinates}
+    local, remote = (GBFA(3).fit(views, client=where, **given) for where in (None, client))
+    assert local.smoothness_["share"].max() > 0.5
+    np.testing.assert_array_equal(remote.factors_, local.factors_)
+    np.testing.assert_array_equal(remote.variance_explained_by_group_, local.variance_explained_by_group_)
+    given["groups"] = given["groups"].replace("c", "new")
+    np.testing.assert_array_equal(*(local.transform(views, client=c, **given) for c in (None, client)))
+
+
+def test_the_scheduler_forgets_steps_and_blocks_stay_where_they_are(client):
+    "The scheduler runs in this process."
+    client.wait_for_workers(2)
+    argument, homes = np.zeros(2**16), Counter()
+    with Blocks(np.ones, [2**20] * 4, client=client) as blocks:
+        blocks.map(len)
+        tracemalloc.start()
+        for _ in range(30):
+            homes.update(blocks.map(lambda block, _: os.getpid(), argument))
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        assert held < 10 * argument.nbytes and len(client.cluster.scheduler.tasks) < 20
+    assert len(homes) == 2 and min(homes.values()) >= 25
+
+
+def test_a_step_that_fails_gives_its_own_error(client):
+    with Blocks(int, range(4), client=client) as blocks, pytest.raises(ZeroDivisionError):
+        blocks.map(lambda block: 1 / block)

@@ -6,14 +6,12 @@
 __all__ = ['Result', 'thread_count', 'serial_blas', 'add', 'Blocks']
 
 # %% ../../nbs/core/blocks.ipynb #71780d51
-import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from numbers import Integral
-from operator import itemgetter
 from typing import Any, Self, TypeVar
 
 from joblib import cpu_count
@@ -50,14 +48,9 @@ def add(left: Any, right: Any) -> Any:
     return getattr(left, "_make", type(left))(sums)
 
 # %% ../../nbs/core/blocks.ipynb #af6011d6
-def _build_on_worker(build: Callable[..., Any], source: Any) -> tuple[Any, None]:
+def _serially(function: Callable[[Any], Result], argument: Any) -> Result:
     with serial_blas():
-        return build(source), None
-
-
-def _step_on_worker(call: bytes, previous: tuple[Any, Any]) -> tuple[Any, Any]:
-    with serial_blas():
-        return previous[0], pickle.loads(call)(previous[0])
+        return function(argument)
 
 
 class Blocks:
@@ -82,12 +75,10 @@ class Blocks:
             if self._client is None:
                 self._blocks = list(self.each(self._build, self._sources))
             else:
-                from dask import delayed
+                from factor_nb.core.cluster import RemoteBlocks
 
-                tasks = [
-                    delayed(_build_on_worker)(self._build, delayed(s, traverse=False)) for s in self._sources
-                ]
-                self._blocks = self._client.compute(tasks)
+                self._remote = RemoteBlocks(partial(_serially, self._build), self._sources, self._client)
+                stack.callback(self._remote.close)
             self._exits = stack.pop_all()
         return self
 
@@ -114,11 +105,7 @@ class Blocks:
 
         if self._client is None:
             return self.each(call, self._blocks)
-        import cloudpickle
-
-        once = self._client.submit(bytes, cloudpickle.dumps(call), pure=False)  # one copy for all blocks
-        self._blocks = self._client.map(_step_on_worker, [once] * len(self._blocks), self._blocks, pure=False)
-        return self._client.gather(self._client.map(itemgetter(1), self._blocks))
+        return self._remote.run(partial(_serially, call))
 
     def map(self, step: Callable[..., Result], *shared: Any) -> list[Result]:
         "`step(block, *shared)` for every block, in order."
