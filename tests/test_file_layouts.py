@@ -367,3 +367,10 @@ def test_a_first_edge_is_not_taken_for_a_header(tmp_path):
     path = write(tmp_path / "edges.csv", "GENE0,GENE1,GENE2\nGENE0,GENE4,GENE2\nGENE5,GENE6,GENE7\n")
     with pytest.warns(UserWarning, match="columns 1 and 2"):
         assert feature_graph(path, {"rna": pd.Index(GENES)})[0][[0]].indices.tolist() == [1, 4]
+
+
+def test_a_long_column_whose_words_come_late_stays_as_written(tmp_path):
+    rows = [f"s{i},007" + ",1" * 500 for i in range(2500)]
+    header = ",".join(["id", "code", *(f"g{j}" for j in range(500))])
+    (path := tmp_path / "long.csv").write_text("\n".join([header, *rows, "last,A7" + ",1" * 500]))
+    assert read_annotations(path)["code"].unique().tolist() == ["007", "A7"]

@@ -48,6 +48,8 @@ def refuse_other_marks(columns: pd.DataFrame, decimal: str) -> None:
 # %% ../../nbs/io/decimals.ipynb #7e7e5369
 def may_be_thousands(values: Array) -> bool:
     "Whether the values are whole or have three decimals, some of each, and none is below 1 or above 999."
+    if values.dtype.kind != "f":
+        return False
     for part in values[:20], values:  # the first rows clear most tables
         size = np.abs(part[np.isfinite(part) & (part != 0)])
         if ((size < 1) | (size >= 1000) | (np.abs(size - size.round(3)) > 1e-9)).any():

@@ -10,17 +10,19 @@ import csv
 import gzip
 import io
 import re
+import warnings
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from itertools import dropwhile, takewhile
+from contextlib import contextmanager, suppress
+from itertools import dropwhile, filterfalse, takewhile
 from operator import not_
 from os import PathLike
 from pathlib import Path
-from typing import TextIO, TypeAlias
+from typing import Any, TextIO, TypeAlias
 
 import pandas as pd
+from pandas.errors import DtypeWarning
 
 from .decimals import NUMBER, decimal_mark, refuse_other_marks
 
@@ -44,16 +46,22 @@ def open_text(path: FilePath) -> Iterator[TextIO]:
 _QUOTED = re.compile(r'"(?<![^\t;,| \n]")(?:(?:[^"\n]++|"")*+|(?:[^"\t]++|"")*+)"(?![^\t;,| \n])')
 
 
+def _bare(lines: list[str]) -> list[str]:
+    "The lines, with `_` for each cell in quotation marks."
+    return [_QUOTED.sub("_", line) if '"' in line else line for line in lines]
+
+
 def _requoted(line: str, separator: str) -> str:
-    if '"' not in line or '"' not in _QUOTED.sub("", line):
+    if '"' not in _bare([line])[0]:
         return line
     cell = f'({_QUOTED.pattern})|(?<![^{separator}]) *"[^{separator}]*'
     return re.sub(cell, lambda found: found[1] or '"' + found[0].replace('"', '""') + '"', line)
 
 
-def _width(line: str, separator: str) -> int:
-    bare = _QUOTED.sub("_", line) if '"' in line else line
-    return len(bare.split()) if separator == " " else bare.count(separator) + 1
+def _widths(bare: list[str], separator: str) -> list[int]:
+    if separator == " ":
+        return [len(line.split()) for line in bare]
+    return [line.count(separator) + 1 for line in bare]
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -62,9 +70,9 @@ def _cells(line: str, separator: str) -> list[str]:
 # %% ../../nbs/io/delimited.ipynb #4bd18b98
 def _separator(sample: list[str]) -> tuple[str, int]:
     "The separator, and the usual number of cells in a row."
-    options = [((False, False, 0), "\t", 1)]
+    options, bare = [((False, False, 0), "\t", 1)], _bare(sample)
     for mark in "\t;,| ":
-        widths = Counter(width for line in sample if (width := _width(line, mark)) > 1)
+        widths = Counter(width for width in _widths(bare, mark) if width > 1)
         if 3 * widths.total() > len(sample):
             count, width = max((count, width) for width, count in widths.items())
             options.append(((mark == "\t", mark != " ", count), mark, width))
@@ -73,16 +81,18 @@ def _separator(sample: list[str]) -> tuple[str, int]:
 # %% ../../nbs/io/delimited.ipynb #1ba6f927
 _MARKED = re.compile(r'"?[!#^]')
 _FOOTNOTE = re.compile(r"[!#*†]|.*(: |\S \S+ \S)")
+_WIDE = 1000  # columns
 
 
 def _header(rows: list[str], separator: str, width: int) -> tuple[int, list[str]]:
     "The header's position and names."
+    n_seen = 21 if width < _WIDE else 4  # long rows say enough sooner
     for at, row in enumerate(rows):
         if (marked := _MARKED.match(row)) and (
             "!" in marked[0] or _MARKED.match("".join(rows[at + 1 : at + 2]))
         ):
             continue
-        names, first, *later = [_cells(line, separator) for line in rows[at : at + 21]] + [[]]
+        names, first, *later = [_cells(line, separator) for line in rows[at : at + n_seen]] + [[]]
         data = any(map(NUMBER.fullmatch, first[1:])) or any(row[-1:] == first[-1:] for row in later)
         filled = 2 * (1 + sum(map(bool, names[1:]))) > max(sum(map(bool, row)) for row in [first, *later])
         if len(names) == width - 1 and data and not marked:
@@ -99,51 +109,64 @@ def _is_footnote(cells: list[str], width: int, set_apart: bool) -> bool:
     return prose and width > 1 and (len(cells) < width or not any(cells[1:]))
 
 # %% ../../nbs/io/delimited.ipynb #417757ed
-def _misfit(body: list[str], separator: str, width: int, may_be_short: bool) -> str | None:
-    "The first row that has too many or too few cells."
-    odd = [(row, cells) for row in body if (cells := _width(row, separator)) != width]
+def _misfit(body: list[str], widths: list[int], separator: str, width: int, may_be_short: bool) -> int | None:
+    "The place of the first row that has too many or too few cells."
+    odd = [(at, cells) for at, cells in enumerate(widths) if cells != width]
     trimmed = sum(1 < cells < width for _, cells in odd) > 1 and not any(row[-1] == separator for row in body)
-    return next((row for row, cells in odd if cells > width or not (trimmed or may_be_short)), None)
+    return next((at for at, cells in odd if cells > width or not (trimmed or may_be_short)), None)
 
 # %% ../../nbs/io/delimited.ipynb #0d1d04d3
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "#N/A")
 
 
-def parse_delimited(content: str, text: Collection[str | int] = (), header: bool = True) -> pd.DataFrame:
-    "`read_delimited`, for a file's content."
-    if '"' in content and any(line.count('"') % 2 for line in content.split("\n")):
-        content = _QUOTED.sub(lambda cell: cell[0].replace("\n", " "), content)
-    lines = content.split("\n")
+def _rows(lines: list[str]) -> list[str]:
     if not (rows := [line.strip(" ") for line in lines if line.strip(' \t,;"')]):
         raise ValueError("the file is empty.")
-    plain = [row for row in rows if not _MARKED.match(row)] or rows
+    return rows
+
+
+def _parsed(rows: list[str], width: int, **options: Any) -> pd.DataFrame:
+    data, options = "\n".join(rows).encode(), options | {"names": range(width)}
+    with suppress(DtypeWarning), warnings.catch_warnings(action="error", category=DtypeWarning):
+        return pd.read_csv(io.BytesIO(data), low_memory=width < _WIDE, **options)
+    return pd.read_csv(io.BytesIO(data), low_memory=False, **options)
+
+
+def parse_delimited(content: str, text: Collection[str | int] = (), header: bool = True) -> pd.DataFrame:
+    "`read_delimited`, for a file's content."
+    bare = _bare(rows := _rows(lines := content.split("\n")))
+    stray = '"' in content and any('"' in row for row in bare)
+    if stray and any(line.count('"') % 2 for line in lines):  # a cell may span lines
+        rows = _rows(lines := _QUOTED.sub(lambda cell: cell[0].replace("\n", " "), content).split("\n"))
+    plain = [*filterfalse(_MARKED.match, rows)] or rows
     separator, width = _separator(plain[:: len(plain) // 50 + 1])
-    rows = [_requoted(row, separator) for row in rows]
-    at, names = _header(rows, separator, width)
-    body = rows[at + (header or len(names) != _width(rows[at], separator)) :]
+    if stray:
+        bare = _bare(rows := [_requoted(row, separator) for row in rows])
+    (at, names), widths = _header(rows, separator, width), _widths(bare, separator)
+    first = at + (header or len(names) != widths[at])
+    body = rows[first:]
     set_apart = 2 * len([*takewhile(bool, dropwhile(not_, reversed(lines)))]) < len(body)
     while body and _is_footnote(_cells(body[-1], separator), len(names), set_apart):
         body.pop()
     if not body:
         raise ValueError("the file has a header but no rows.")
-    if row := _misfit(body, separator, len(names), not header):
+    widths = widths[first : first + len(body)]
+    if (odd := _misfit(body, widths, separator, len(names), not header)) is not None:
+        row = body[odd]
         number = next((k for k, line in enumerate(lines, 1) if _requoted(line.strip(" "), separator) == row))
         cure = "Give it one for each column, with NA for missing values, or delete it."
-        raise ValueError(
-            f"line {number} ({row[:30]!r}) has {_width(row, separator)} of {len(names)} cells. {cure}"
-        )
+        raise ValueError(f"line {number} ({row[:30]!r}) has {widths[odd]} of {len(names)} cells. {cure}")
     names = names if header else [""] * len(names)
     as_written = [i for i, name in enumerate(names) if i in text or name in text]
-    table = pd.read_csv(
-        io.BytesIO("\n".join(body).encode()),
+    table = _parsed(
+        body,
+        len(names),
         sep=separator,
         decimal=(decimal := decimal_mark(body, separator)),
-        names=range(len(names)),
         converters=dict.fromkeys(as_written, " {}".format),  # the space hides NA from na_values
         na_values=MISSING,
         keep_default_na=False,
         skipinitialspace=True,
-        low_memory=False,
     )
     for column in as_written:
         table[column] = table[column].str.strip()
