@@ -127,7 +127,9 @@ def variational_loop(
         now = updated(now, loadings, learn_shapes(problem, now, sums), frame)._replace(weight=powers)
         prior, rotation = (prior.moved(frame), rotation.kept(keep)) if frame else (prior, rotation)
         del sums, panels  # they are large, and about to be made again
-        sums = samples.sum(sample_pass, coefficients_of(now), frame, progress.learning)  # ρ, then Z
+        sums = samples.sum(
+            sample_pass, coefficients_of(now), frame, progress.learning, progress.shaping
+        )  # ρ, Z
         trace.append(objective(problem, now, effects, sums, -support.divergence.sum(axis=0) @ powers))
         tick()
     selected = int(np.sum(support.inclusion > 0.5))

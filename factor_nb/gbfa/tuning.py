@@ -16,6 +16,7 @@ class Schedule(NamedTuple):
     screenings: int = 4  # rounds of trimming before the start; each unmasks what the last one hid
     first_field: int = 3  # before this, the evidence that neighbours would pass on is mostly noise
     tempering: int = 4  # the main structure is fitted, so residuals show a table's redundancy
+    shapes: int = 4  # dispersions take a step in each of the first few iterations, and then this rarely
     first_pruning: int = 8  # the graph has had time to help a weak factor
     least_learning: int = 20  # the prior is learned for at least this long,
     most_learning: int = 80  # at most this long,

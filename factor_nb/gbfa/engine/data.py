@@ -105,6 +105,7 @@ class Tile:
             self._values = values[self._rows][:, self._columns]
         self._lacking = columns < 0
         self._kept: Entries | None = None
+        self._constant: tuple[Array, Array] | None = None  # with the shapes at which it was taken
 
     def raw(self) -> Array:
         "The user's values, dense, with NaN for a gap. It may be the user's own memory."
@@ -129,6 +130,13 @@ class Tile:
         if not sparse.issparse(self._values):  # a sparse tile is made dense only while it is in use
             self._kept = Entries(x, seen, self.offset)
         return Entries(x, seen, self.offset)
+
+    def constant(self, parameters: Parameters) -> Array:
+        "Each sample's terms of the log likelihood that do not depend on μ."
+        shape = parameters.shape[self.panel.features]
+        if self._constant is None or (self._constant[0] != shape).any():
+            self._constant = shape, self.panel.likelihood.constant(self.read(parameters).x, shape)
+        return self._constant[1]
 
     def forget(self) -> None:
         "Read the values afresh next time, since their scale has changed."

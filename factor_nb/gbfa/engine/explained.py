@@ -208,7 +208,7 @@ def finish(problem: Problem, rested: Rested) -> Fit:
         total_explained=total,
         graph_strength=rested.prior.switches.prior.strength,
         objective=np.array(rested.objective),
-        bic=bic(log_likelihood.sum() + problem.constants.sum(), rested.selected, len(factors)),
+        bic=bic(log_likelihood.sum(), rested.selected, len(factors)),
         n_iter=len(rested.objective),
         converged=rested.converged,
         parameters=now,

@@ -21,7 +21,7 @@ def objective(
     problem: Problem, now: Parameters, effects: EffectPrior, sums: Sums, loading_bound: float
 ) -> float:
     "The bound that the fit climbs, for standardised data."
-    total = sums.bound + loading_bound + now.weight @ problem.constants
+    total = sums.bound + loading_bound
     for panel in now.panels:
         run = panel.features
         terms = now.precision[run] * effects.log_density(panel, now.mean[now.n_factors :, run])
@@ -31,12 +31,13 @@ def objective(
 
 # %% ../../../nbs/gbfa/engine/objective.ipynb #e4a49ce5
 def deviances(chunk: Chunk, coefficients: list[Coefficients]) -> Array:
-    "2 × tables: the deviance of the mean predictor, and its log likelihood without the factorials."
+    "2 × tables: the deviance of the mean predictor, and its log likelihood."
     parameters = coefficients[0].parameters
     totals = np.zeros((2, parameters.weight.size))
     for tile, w in zip(chunk.tiles, coefficients):
         entries, mean = chunk.entries(tile, parameters), chunk.mean[-len(w.mean) :].T.astype(w.dtype) @ w.mean
         totals[:, tile.panel.table] += w.likelihood.deviance(entries, w.columns, mean, parameters.method)
+        totals[1, tile.panel.table] += tile.constant(parameters).sum()
     return totals
 
 

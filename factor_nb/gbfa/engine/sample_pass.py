@@ -63,8 +63,11 @@ def current_bound(
     quadratics: dict[Likelihood, Quadratic],
     coefficients: list[Coefficients],
 ) -> Array:
-    "Each sample's bound at the q(z) that the weights were taken at, but for constants."
-    terms = [w.power * part.bound for part, w in zip(weights, coefficients)]
+    "Each sample's bound at the q(z) that the weights were taken at, but for the noise's share."
+    terms = [
+        w.power * (part.bound + tile.constant(w.parameters))
+        for tile, part, w in zip(chunk.tiles, weights, coefficients)
+    ]
     if chunk.noise is not None:
         terms.append(coefficients[0].parameters.weight @ (chunk.observed * np.log(chunk.trust())) / 2)
     return sample_bound(chunk, [part for kind, part in quadratics.items() if kind.quadratic], terms)
@@ -140,11 +143,13 @@ def first_pass(chunk: Chunk, coefficients: list[Coefficients]) -> Sums:
     return _sums(chunk, [weigh_at_data(chunk, *pair) for pair in zip(chunk.tiles, coefficients)], -np.inf)
 
 
-def sample_pass(chunk: Chunk, coefficients: list[Coefficients], frame: Frame | None, learn: bool) -> Sums:
+def sample_pass(
+    chunk: Chunk, coefficients: list[Coefficients], frame: Frame | None, learn: bool, shapes: bool = False
+) -> Sums:
     "The default's work on a chunk: the ρ step, the Z step, and the sums for the features."
     chunk.mean, chunk.covariance = move_factors(chunk.mean, chunk.covariance, frame)
     chunk.prior = chunk.prior.kept(frame.keep) if frame else chunk.prior
-    weights = weigh_all(chunk, coefficients, learn)
+    weights = weigh_all(chunk, coefficients, shapes)
     quadratics = gather(weights, coefficients)
     bound = current_bound(chunk, weights, quadratics, coefficients)
     precision, information = factor_target(chunk, quadratics)

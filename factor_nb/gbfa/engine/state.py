@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.kernel import Array
-from .data import Chunk, Samples, Table, table_edges
+from .data import Samples, Table, table_edges
 from .null_model import null_parameters, summarise
 from .sample_pass import Sums
 from .sample_prior import Learner
@@ -35,18 +35,9 @@ class Problem(NamedTuple):
     edges: Array  # where each table's features start, and p
     observed: Array  # (p,)
     freedom: Array  # (p,): what the effects leave of the observations
-    constants: Array  # (tables,): the factorials in the log likelihood
     null: Parameters  # of the model with no factors
     order: Array  # of the features, in which random numbers are dealt
     learner: Learner | None = None  # of the prior over samples, if they have groups or coordinates
-
-
-def _constants(chunk: Chunk, parameters: Parameters) -> Array:
-    totals = np.zeros(parameters.weight.size)
-    for tile in chunk.tiles:
-        x, shape = tile.read(parameters).x, parameters.shape[tile.panel.features]
-        totals[tile.panel.table] += tile.panel.likelihood.constant(x, shape).sum()
-    return totals
 
 
 def begin(
@@ -61,10 +52,10 @@ def begin(
         levelled = [index for index, table in enumerate(tables) if table.levelled]
     most = min(settings.first_factors, most_factors(samples.design, p))
     first, order = start_factors(samples, null, most, settings.seed, levelled)
-    freedom, constants = np.maximum(summary.observed - K, 1), samples.sum(_constants, null)
+    freedom = np.maximum(summary.observed - K, 1)
     precision = [[LIKELIHOODS[table.likelihood].effect_precision] * K for table in tables]
     return (
-        Problem(samples, tables, edges, summary.observed, freedom, constants, null, order),
+        Problem(samples, tables, edges, summary.observed, freedom, null, order),
         first,
         EffectPrior(null.mean[0], np.array(precision)),
     )
@@ -158,6 +149,11 @@ class Progress(NamedTuple):
     learning: bool = True  # whether the priors are still learned
     converged: bool = False
     finished: bool = False
+
+    @property
+    def shaping(self) -> bool:
+        "Whether the shapes take a step now. Newton's steps on them soon need only follow the rest."
+        return self.learning and (self.iteration < SCHEDULE.shapes or self.iteration % SCHEDULE.shapes == 0)
 
     def after(self, loadings: Loadings, keep: Array, settings: Settings) -> "Progress":
         "One iteration on, given its loadings and the factors that stay."

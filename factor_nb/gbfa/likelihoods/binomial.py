@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from ...core.kernel import Array
-from .base import Discrete, log_factorials
+from .base import Discrete, log_rising
 from .curvature import guarded, tilted
 from .polya_gamma import polya_gamma
 from ..sites import Shape, over_entries
@@ -23,9 +23,9 @@ def _published(x: float, mean: float, variance: float, trials: Shape) -> tuple[f
 
 
 def _default(x: float, mean: float, variance: float, trials: Shape) -> tuple[float, float, float]:
-    s, rest, softplus = tilted(mean, variance)
-    gradient = x - trials.value * s
-    return guarded(trials.value * s * rest, gradient), gradient, x * mean - trials.value * softplus
+    (s, rest, success, failure), misses = tilted(mean, variance), trials.value - x
+    gradient = x * rest - misses * s
+    return guarded(trials.value * s * rest, gradient), gradient, x * success + misses * failure
 
 
 class Bernoulli(Discrete):
@@ -53,8 +53,8 @@ class Binomial(Bernoulli):
     too_many = "has {high:g} successes in {shape:g} trials. Raise trials."
 
     def constant(self, x: Array, shape: Array) -> Array:
-        failures = (shape - x).astype(x.dtype)
-        return log_factorials(x + failures) - log_factorials(x) - log_factorials(failures)
+        misses, ones = (shape - x).astype(x.dtype), np.ones(shape.size)
+        return log_rising(x + misses, ones) - log_rising(x, ones) - log_rising(misses, ones)
 
     def check_shape(self, shape: Array) -> None:
         if np.isnan(shape).any():

@@ -9,26 +9,27 @@ __all__ = ['tilted', 'guarded', 'step_lengths']
 import numpy as np
 
 from ...core.kernel import Array, inlined
-from ...core.scalar import exp, log, sigmoid
+from ...core.scalar import exp, like, log1p, sigmoid
 from ..tuning import SAFEGUARDS
 
 # %% ../../../nbs/gbfa/likelihoods/curvature.ipynb #2f551475
 @inlined
-def tilted(psi: float, variance: float) -> tuple[float, float, float]:
-    "s ≈ E sigmoid(ψ), 1 - s, and an upper bound on E log(1 + exp ψ)."
-    start = sigmoid(psi)
-    lean = (0.5 - start) / (1 + variance * start * (1 - start))  # 1/2 - a
+def tilted(psi: float, variance: float) -> tuple[float, float, float, float]:
+    "s ≈ E sigmoid(ψ) and 1 - s; and lower bounds on E log sigmoid(ψ) and E log sigmoid(-ψ)."
+    half, one, start = like(psi, 0.5), like(psi, 1), sigmoid(psi)
+    lean = (half - start) / (one + variance * start * (one - start))  # 1/2 - a
     shifted = psi + lean * variance
-    decay = exp(-abs(shifted))
-    larger = 1 / (1 + decay)
-    bound = (0.5 - lean) ** 2 * variance / 2 + (shifted if shifted > 0 else 0.0) - log(larger)
-    return (larger if shifted > 0 else decay * larger), (decay * larger if shifted > 0 else larger), bound
+    decay, a = exp(-abs(shifted)), half + lean if shifted > 0 else half - lean
+    larger, cost = one / (one + decay), half * a * a * variance + log1p(decay)
+    if shifted > 0:
+        return larger, decay * larger, -cost, -cost - psi
+    return decay * larger, larger, psi - cost, -cost
 
 # %% ../../../nbs/gbfa/likelihoods/curvature.ipynb #07d86817
 @inlined
 def guarded(weight: float, gradient: float) -> float:
     "Raise ρ where a large gradient would otherwise ask for a long step."
-    least = abs(gradient) / 2 - 1
+    least = abs(gradient) * like(weight, 0.5) - like(weight, 1)
     return weight if weight > least else least
 
 

@@ -11,47 +11,52 @@ from typing import Any
 import numpy as np
 
 from ...core.kernel import Array, inlined, kernel
-from ...core.scalar import log
+from ...core.scalar import like, log, polynomial
 from .curvature import guarded, tilted
 from ..sites import entry_trust
 
 # %% ../../../nbs/gbfa/likelihoods/dispersion.ipynb #1e3eeee9
 @inlined
 def _digamma_trigamma(x: float) -> tuple[float, float]:
-    "The first two derivatives of log Γ, from their series at x + 3."
-    product = x * (x + 1) * (x + 2)
-    inverse = 1 / (product * (x + 3))
-    each, u = inverse * (x + 3), inverse * product  # 1 / product, and 1 / (x + 3)
-    first, second, third = (x + 1) * (x + 2), x * (x + 2), x * (x + 1)  # the product over x, x + 1 and x + 2
-    digamma = log(x + 3) - u * (1 / 2 + u * (1 / 12 - u**2 * (1 / 120 - u**2 / 252)))
-    trigamma = u * (1 + u * (1 / 2 + u * (1 / 6 - u**2 * (1 / 30 - u**2 / 42))))
-    return digamma - (first + second + third) * each, trigamma + (first**2 + second**2 + third**2) * each**2
+    "Ψ(x) - log(x + 3) and Ψ'(x), from their series at x + 3."
+    one = like(x, 1)
+    a, b, c, u = one / x, one / (x + one), one / (x + like(x, 2)), one / (x + like(x, 3))
+    digamma = -u * polynomial((1 / 252, 0.0, -1 / 120, 0.0, 1 / 12, 1 / 2), u)
+    trigamma = u * polynomial((1 / 42, 0.0, -1 / 30, 0.0, 1 / 6, 1 / 2, 1.0), u)
+    return digamma - (a + b + c), trigamma + a * a + b * b + c * c
 
 
 @kernel
 def dispersion_sums(
-    x: Array, offset: Array, r: Array, mean: Array, variance: Array, trust: Any = None
+    x: Array, offset: Array, shape: Array, mean: Array, variance: Array, trust: Any = None
 ) -> Array:
     "The slope and the curvature (2 × features) of the bound in log r, summed over samples."
-    sums, at_r = np.zeros((2, r.size)), np.empty((3, r.size))
-    slopes, curvatures, log_r, digamma_r, trigamma_r = sums[0], sums[1], at_r[0], at_r[1], at_r[2]
-    for j in range(r.size):
-        log_r[j] = log(r[j])
-        digamma_r[j], trigamma_r[j] = _digamma_trigamma(r[j])
+    sums, at_r, one = np.zeros((2, shape.size), x.dtype), np.empty((4, shape.size), x.dtype), x.dtype.type(1)
+    slopes, curvatures, rs, log_r, digamma_r, trigamma_r = (
+        sums[0],
+        sums[1],
+        at_r[0],
+        at_r[1],
+        at_r[2],
+        at_r[3],
+    )
+    for j in range(shape.size):
+        rs[j], log_r[j] = shape[j], log(shape[j])
+        digamma_r[j], trigamma_r[j] = _digamma_trigamma(rs[j])
     for i in range(len(x)):
-        for j in range(r.size):
-            draws = x[i, j] + r[j]
-            s, rest, softplus = tilted(mean[i, j] + offset[i] - log_r[j], variance[i, j])
-            digamma, trigamma = _digamma_trigamma(draws)
-            direct = r[j] * (digamma - digamma_r[j] - softplus)
-            slope = direct + r[j] * s - x[i, j] * rest
-            curvature = draws * s * rest - direct - r[j] ** 2 * (trigamma - trigamma_r[j]) - 2 * r[j] * s
-            gradient = x[i, j] * rest - r[j] * s
-            surprise = gradient**2 / (guarded(s * max(draws * rest, r[j]), gradient) + 1)
-            say = 1.0 if trust is None else trust[i] * entry_trust(trust[i] * surprise)
-            slopes[j] += say * slope if draws == draws else 0.0
-            curvatures[j] += say * curvature if draws == draws else 0.0
-    return sums
+        u, o, zero = one if trust is None else like(one, trust[i]), like(one, offset[i]), like(one, 0)
+        for j in range(shape.size):
+            r, count = rs[j], x[i, j]
+            s, rest, _, failure = tilted(mean[i, j] + o - log_r[j], variance[i, j])
+            digamma, trigamma = _digamma_trigamma(count + r)
+            direct = r * (log(one + count / (r + like(r, 3))) + (digamma - digamma_r[j]) + failure)
+            gradient, observed = count * rest - r * s, (count + r) * rest
+            curvature = s * (observed - r - r) - direct - r * r * (trigamma - trigamma_r[j])
+            weight = guarded(s * (observed if observed > r else r), gradient)
+            say = one if trust is None else u * entry_trust(u * gradient * gradient / (weight + one))
+            slopes[j] += say * (direct - gradient) if count == count else zero
+            curvatures[j] += say * curvature if count == count else zero
+    return sums.astype(np.float64)
 
 # %% ../../../nbs/gbfa/likelihoods/dispersion.ipynb #cda62436
 DISPERSION_RANGE = (0.01, 1e4)

@@ -9,25 +9,23 @@ __all__ = ['NegativeBinomial']
 import numpy as np
 
 from ...core.kernel import Array
-from .base import Counts, Entries
+from .base import Counts, Entries, log_rising
 from .curvature import guarded, tilted
 from .dispersion import dispersion_sums, update_dispersion
 from .polya_gamma import polya_gamma
-from ..sites import Shape, log_gamma, over_entries
+from ..sites import Shape, over_entries
 from ..tuning import HYPERPRIORS
 
 # %% ../../../nbs/gbfa/likelihoods/negative_binomial.ipynb #3c15cf40
 def _published(x: float, mean: float, variance: float, r: Shape) -> tuple[float, float, float]:
-    weight, gradient, bound = polya_gamma(x, x + r.value, mean - r.log, variance)
-    return weight, gradient, bound + log_gamma(x + r.value) - r.log_gamma
+    return polya_gamma(x, x + r.value, mean - r.log, variance)
 
 
 def _default(x: float, mean: float, variance: float, r: Shape) -> tuple[float, float, float]:
-    psi, draws = mean - r.log, x + r.value
-    s, rest, softplus = tilted(psi, variance)
-    gradient = x * rest - r.value * s
-    weight = guarded(s * (draws * rest if draws * rest > r.value else r.value), gradient)
-    return weight, gradient, x * psi - draws * softplus + log_gamma(draws) - r.log_gamma
+    s, rest, success, failure = tilted(mean - r.log, variance)
+    gradient, observed = x * rest - r.value * s, (x + r.value) * rest
+    weight = guarded(s * (observed if observed > r.value else r.value), gradient)
+    return weight, gradient, x * success + r.value * failure
 
 
 class NegativeBinomial(Counts):
@@ -35,6 +33,9 @@ class NegativeBinomial(Counts):
 
     name, rules = "negbin", {"em": over_entries(_published), "variational": over_entries(_default)}
     minorised, setting, first_shape = True, "dispersion", HYPERPRIORS.dispersion
+
+    def constant(self, x: Array, shape: Array) -> Array:
+        return log_rising(x, shape) + super().constant(x, shape)
 
     def check_shape(self, shape: Array) -> None:
         if not (np.isnan(shape).all() or ((shape > 0) & np.isfinite(shape)).all()):

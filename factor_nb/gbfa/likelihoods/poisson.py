@@ -7,7 +7,7 @@ __all__ = ['poisson_terms', 'Poisson']
 
 # %% ../../../nbs/gbfa/likelihoods/poisson.ipynb #141e247e
 from ...core.kernel import Array, inlined
-from ...core.scalar import exp
+from ...core.scalar import exp, like
 from .base import LARGEST_LOG_RATE, Counts
 from .curvature import guarded
 from ..sites import Shape, over_entries
@@ -16,8 +16,8 @@ from ..sites import Shape, over_entries
 @inlined
 def poisson_terms(x: float, mean: float, variance: float) -> tuple[float, float, float]:
     "ρ, the gradient in the mean, and E[xμ - exp μ]."
-    log_rate = mean + variance / 2
-    rate = exp(log_rate if log_rate < LARGEST_LOG_RATE else LARGEST_LOG_RATE)
+    log_rate, most = mean + variance * like(mean, 0.5), like(mean, LARGEST_LOG_RATE)
+    rate = exp(log_rate if log_rate < most else most)
     return rate, x - rate, x * mean - rate
 
 # %% ../../../nbs/gbfa/likelihoods/poisson.ipynb #d75b00f0
