@@ -15,9 +15,10 @@ from .kernel import inlined
 
 # %% ../../nbs/core/scalar.ipynb #2d56c5de
 @inlined
-def like(x: float, value: float) -> float:
+def like(x: float, value: Any) -> float:
     "`value`, in single precision if `x` is, and otherwise in double."
-    return type(x * np.float32(1))(value)
+    kind: Any = type(x * np.float32(1))
+    return kind(value)
 
 
 @inlined
@@ -42,7 +43,7 @@ def exp(x: float) -> float:
     k = np.rint(y / like(x, _LOG_2))
     r = y - k * like(x, _LOG_2)
     if single:
-        return polynomial(_EXP_SERIES[5:], r) * np.int32((np.int32(k) + 127) << 23).view(np.float32)
+        return like(x, polynomial(_EXP_SERIES[5:], r) * np.int32((np.int32(k) + 127) << 23).view(np.float32))
     return like(x, polynomial(_EXP_SERIES, r) * np.int64((np.int32(k) + 1023) << 52).view(np.float64))
 
 # %% ../../nbs/core/scalar.ipynb #7c769ccb
