@@ -199,7 +199,7 @@ class _Converted(NamedTuple):
 
 
 def _r_objects(address: str, names: list[str]) -> dict[str, Any]:
-    rdata, objects = import_extra("rdata", "tutorials"), {}
+    rdata, objects = import_extra("rdata", "tutorials"), dict[str, Any]()
     with TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Missing constructor")  # such an object comes as its slots
         for name in names:
