@@ -30,7 +30,7 @@ def pooled_responses(group: Sequence[HeldOut]) -> tuple[Array, Array]:
 
 
 def compare_shapes(responses: Array, spare: Array) -> tuple[float, float]:
-    "cos θ and the p-value of F. Both arguments are 2 halves × 2 systems × conditions or shams."
+    "cos ϑ and the p-value of F. Both arguments are 2 halves × 2 systems × conditions or shams."
     responses = responses[..., ~np.isnan(responses).any(axis=(0, 1))]
     length = np.sqrt(np.sum(responses[0] * responses[1], axis=1, keepdims=True).clip(0))
     if not length.all():
@@ -44,7 +44,7 @@ def compare_shapes(responses: Array, spare: Array) -> tuple[float, float]:
 
 
 def sameness(responses: Array, spare: Array, pairs: Array) -> Array:
-    "For each pair of systems, cos θ if they are one, and 0 if they are two."
+    "For each pair of systems, cos ϑ if they are one, and 0 if they are two."
     cosine, p_value = np.reshape(
         [compare_shapes(responses[:, pair], spare[:, pair]) for pair in pairs], (-1, 2)
     ).T
