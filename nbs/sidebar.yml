@@ -7,6 +7,7 @@ website:
         contents:
           - guide/digits.ipynb
           - guide/cll.ipynb
+          - guide/infant_gut.ipynb
           - guide/localizer.ipynb
       - section: "Primers"
         contents:
@@ -64,8 +65,6 @@ website:
               - gbfa/likelihoods/dispersion.ipynb
               - gbfa/inputs/scale.ipynb
               - gbfa/inputs/auto_scale.ipynb
-              - gbfa/likelihoods/detection.ipynb
-              - gbfa/likelihoods/censored.ipynb
               - gbfa/engine/tempering.ipynb
           - section: "Factors"
             contents:
@@ -74,28 +73,16 @@ website:
               - gbfa/factors/rotation.ipynb
               - gbfa/factors/pruning.ipynb
               - gbfa/factors/merging.ipynb
-          - section: "Groups, time and space"
-            contents:
-              - gbfa/factors/messages.ipynb
-              - gbfa/factors/activity.ipynb
-              - gbfa/factors/bumps.ipynb
-              - gbfa/factors/curves.ipynb
-              - gbfa/factors/smoothness.ipynb
-              - gbfa/engine/sample_prior.ipynb
-              - gbfa/factors/unmixing.ipynb
-              - gbfa/factors/alignment.ipynb
-              - gbfa/engine/smooth_growth.ipynb
-              - gbfa/engine/calibration.ipynb
-              - gbfa/engine/placed.ipynb
-              - gbfa/engine/new_batches.ipynb
           - section: "Real data"
             contents:
-              - gbfa/likelihoods/outliers.ipynb
-              - gbfa/likelihoods/sample_noise.ipynb
               - gbfa/engine/screening.ipynb
+              - gbfa/likelihoods/sample_noise.ipynb
+              - gbfa/likelihoods/outliers.ipynb
+              - gbfa/likelihoods/detection.ipynb
+              - gbfa/likelihoods/censored.ipynb
               - gbfa/factors/levels.ipynb
-              - gbfa/factors/recurrence.ipynb
               - gbfa/factors/residual.ipynb
+              - gbfa/factors/recurrence.ipynb
               - gbfa/factors/proposals.ipynb
               - gbfa/likelihoods/depth.ipynb
           - section: "The whole"
@@ -104,6 +91,21 @@ website:
               - gbfa/assembled.ipynb
               - gbfa/judge.ipynb
               - gbfa/engine/predict.ipynb
+          - section: "Groups, time and space"
+            contents:
+              - gbfa/related_samples.ipynb
+              - gbfa/factors/messages.ipynb
+              - gbfa/factors/activity.ipynb
+              - gbfa/factors/bumps.ipynb
+              - gbfa/factors/curves.ipynb
+              - gbfa/factors/smoothness.ipynb
+              - gbfa/engine/sample_prior.ipynb
+              - gbfa/factors/unmixing.ipynb
+              - gbfa/engine/smooth_growth.ipynb
+              - gbfa/factors/alignment.ipynb
+              - gbfa/engine/calibration.ipynb
+              - gbfa/engine/placed.ipynb
+              - gbfa/engine/new_batches.ipynb
           - section: "Analysis"
             contents:
               - gbfa/analysis/cluster.ipynb
@@ -147,25 +149,25 @@ website:
             contents:
               - systems/voxel/levels.ipynb
               - systems/voxel/joint.ipynb
-              - systems/voxel/graded.ipynb
               - systems/voxel/silent.ipynb
-              - systems/voxel/offset.ipynb
-          - section: "The signal"
-            contents:
-              - systems/signal/whitening.ipynb
-              - systems/signal/networks.ipynb
-              - systems/signal/repeats.ipynb
-              - systems/signal/outliers.ipynb
-              - systems/signal/scaling.ipynb
-              - systems/signal/timing.ipynb
-              - systems/signal/estimable.ipynb
           - section: "Space and the hierarchy"
             contents:
               - systems/spatial/neighbourhood.ipynb
               - systems/hierarchy/merge.ipynb
+              - systems/voxel/graded.ipynb
+          - section: "The signal"
+            contents:
+              - systems/signal/whitening.ipynb
+              - systems/signal/outliers.ipynb
+              - systems/signal/scaling.ipynb
+              - systems/signal/estimable.ipynb
+              - systems/signal/timing.ipynb
+              - systems/signal/repeats.ipynb
+              - systems/voxel/offset.ipynb
           - section: "Held-out data"
             contents:
               - systems/signal/halves.ipynb
+              - systems/signal/networks.ipynb
               - systems/spatial/screen.ipynb
               - systems/hierarchy/recurrence.ipynb
               - systems/hierarchy/distinct.ipynb

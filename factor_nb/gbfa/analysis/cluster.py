@@ -108,7 +108,7 @@ def is_normal(points: Array) -> bool:
 
 @kernel
 def hartigan(points: Array, labels: Array, means: Array, sizes: Array) -> None:
-    "Move points between clusters, in place, until no move lowers W."
+    "Move points between clusters, in place, until no move lowers Q."
     moved = True
     while moved:
         moved = False
@@ -134,7 +134,7 @@ def hartigan(points: Array, labels: Array, means: Array, sizes: Array) -> None:
 
 
 def k_means(points: Array, k: int, starts: int) -> tuple[float, Array]:
-    "The least W found from random partitions, and its centres."
+    "The least Q found from random partitions, and its centres."
     rng, points, found = np.random.default_rng(0), np.ascontiguousarray(points), []
     for _ in range(starts):
         labels = rng.permutation(len(points)) % k

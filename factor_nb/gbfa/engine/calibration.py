@@ -30,7 +30,7 @@ class Calibration(NamedTuple):
     lattice: Lattice
     by_knot: Array  # knots × features
     by_group: Array  # (groups + 1) × features; the last row, of zeros, is for any other group
-    usual: Array  # ō
+    usual: Array  # ȳ
 
     def corrected(self, expected: Array, ratios: Array) -> Array:
         "The expected counts times their `ratios`, hedged."

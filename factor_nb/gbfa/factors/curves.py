@@ -20,15 +20,15 @@ class Term(NamedTuple):
     "A Gaussian process, with its basis at the samples."
 
     lattice: Lattice
-    basis: Any  # Φ, sparse
-    variance: float = 1.0  # a
+    basis: Any  # B, sparse
+    variance: float = 1.0  # V
 
 
 class Curve(NamedTuple):
     "The posterior of one factor's smooth part: a main term and, for subjects, a common one."
 
     lattices: list[Lattice]  # of the main term, then of the common one if there is one
-    variances: Array  # their a
+    variances: Array  # their V
     mean: Array  # of the main term's weights
     band: Array  # P⁻¹, within its band
     coupling: Array  # X
@@ -57,7 +57,7 @@ class Regression:
         self.count = np.count_nonzero(weights)
 
     def _eliminated(self, main: float, common: float) -> tuple[Array, Array, Array]:
-        "P's Cholesky factor C, C⁻¹ times the border, and what the main term leaves of the corner."
+        "P's Cholesky factor, its inverse times the border, and what the main term leaves of the corner."
         root = band_root(self.band, 1 / main)
         solved = band_solve(root, self.border)
         rest = self.corner - solved.T @ solved
@@ -65,7 +65,7 @@ class Regression:
         return root, solved, rest
 
     def evidence(self, main: float, common: float = 1.0) -> tuple[float, float]:
-        "The log Bayes factor against noise alone, for variances in units of the noise; and that unit, s²."
+        "The log Bayes factor against noise alone, for variances in units of the noise; and that unit, κ."
         root, _, rest = self._eliminated(main, common)
         pivots = lapack.dpotrf(rest)[0].diagonal()
         volume = np.log(root[:, 0] * main**0.5).sum() + np.log(pivots[:-1] * common**0.5).sum()

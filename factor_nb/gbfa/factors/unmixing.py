@@ -13,7 +13,7 @@ import numpy as np
 from ...core.kernel import Array
 from ..tuning import PLACES
 
-# %% ../../../nbs/gbfa/factors/unmixing.ipynb #b4d84bdd
+# %% ../../../nbs/gbfa/factors/unmixing.ipynb #4b318ce5
 ANGLES = np.pi / 64 * np.r_[0:16, -16:0]
 TURNS = np.array([[np.cos(ANGLES), np.sin(ANGLES)], [-np.sin(ANGLES), np.cos(ANGLES)]]).transpose(2, 0, 1)
 
@@ -52,7 +52,7 @@ def unmixing(
                 moments[..., pair] = moments[..., pair] @ turn.T
     return rotation
 
-
+# %% ../../../nbs/gbfa/factors/unmixing.ipynb #0f6e3bf8
 def _two_lines(scores: Array) -> tuple[Array, float]:
     "The two lines along which a plane's clear loadings lie, and their gain over the axes."
     clear = scores[:, (scores**2).sum(axis=0) > 12]

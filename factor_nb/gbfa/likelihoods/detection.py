@@ -26,7 +26,7 @@ class Gap(NamedTuple):
     "What a gap says of a normal value."
 
     log_chance: Array  # log P(gap)
-    shift: Array  # δ
+    shift: Array  # Δ
     excess: Array  # ε
     weight: Array  # ω
 

@@ -57,7 +57,7 @@ def chosen_log_odds(prior: Prior, evidence: Array, tables: Array, l: int) -> tup
 # %% ../../../nbs/gbfa/loadings/inclusion.ipynb #80e5cff6
 @kernel
 def _prior_sums(prior: Prior, against: Array, tables: Array) -> Array:
-    "For each factor and table: Σ (θ - π)(1, f), Σ π(1 - π)(1, f, f²), and Σ θ and Σ θ'."
+    "For each factor and table: Σ (E γ - π)(1, f), Σ π(1 - π)(1, f, f²), and Σ E γ and Σ θ."
     sums = np.empty((7, len(against), tables.size - 1))
     for l in range(len(against)):
         for table in range(tables.size - 1):
@@ -68,10 +68,10 @@ def _prior_sums(prior: Prior, against: Array, tables: Array) -> Array:
             for j in range(field.size):
                 f, pi = field[j], sigmoid(eta * field[j] - delta)
                 loads = pi * beta / (pi * beta + (1 - pi * beta) * odds[j])
-                theta, h = loads * (1 + odds[j] * (1 - beta) / beta), pi * (1 - pi)
-                g0, g1 = g0 + theta - pi, g1 + (theta - pi) * f
+                picked, h = loads * (1 + odds[j] * (1 - beta) / beta), pi * (1 - pi)
+                g0, g1 = g0 + picked - pi, g1 + (picked - pi) * f
                 h0, h1, h2 = h0 + h, h1 + h * f, h2 + h * f**2
-                chosen, loading = chosen + theta, loading + loads
+                chosen, loading = chosen + picked, loading + loads
             for row, total in enumerate((g0, g1, h0, h1, h2, chosen, loading)):
                 sums[row, l, table] = total
     return sums

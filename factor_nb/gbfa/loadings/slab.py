@@ -17,7 +17,7 @@ from ..tuning import HYPERPRIORS
 def slab_posterior(
     a: float, c: float, size: float, spread: float, positive: float
 ) -> tuple[float, float, float, float, float]:
-    "The evidence e for the slab and, within it, E w, E w², E ς and E ςw."
+    "The log Bayes factor e₁ for the slab and, within it, E w, E w², E ς and E ςw."
     variance = spread / (1 + a * spread)
     mean, pull = c * variance, size / (1 + a * spread)
     decay = exp(-2 * abs(c * pull))
