@@ -147,6 +147,7 @@ class Kernels:
         status, self.plain = FAILED, plain
         try:
             signal.setitimer(signal.ITIMER_PROF, seconds)  # CPU time: a busy machine must fail no mutant
+            signal.alarm(3600)  # a deadlock takes none
             run(cells, namespace)
             status = PASSED
         except Exception as error:
@@ -216,5 +217,6 @@ def chapters(folder):
 
 if __name__ == "__main__":
     os.environ.update(MPLBACKEND="agg", OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    os.environ["DASK_SCHEDULER"] = "synchronous"  # a pool of threads does not survive a fork
     given = [Path(name).resolve() for name in sys.argv[1:]] or [NBS]
     sys.exit(not report([page for path in given for page in (chapters(path) if path.is_dir() else [path])]))
