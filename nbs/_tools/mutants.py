@@ -170,16 +170,16 @@ def judge(notebook):
         return None
     # Were the unspoilt cells to fail after a fork, every mutant would seem caught.
     first_run = time.process_time() - start
-    for kernels.plain in (True, False) if kernels.seen else (False,):
-        status, seconds = kernels.outcome(cells, None, first_run if kernels.plain else 600, kernels.plain)
+    for plain in (True, False) if kernels.seen else (False,):
+        status, seconds = kernels.outcome(cells, None, first_run if plain else 600, plain)
         if status == PASSED:
             break
     else:
         return None
-    namespace, results = run([]), []
+    kernels.plain, namespace, results = plain, run([]), []
     for i, (tree, shown) in enumerate(cells[: max(i + 1 for i, cell in enumerate(cells) if cell[1])]):
         for mutant in mutants(tree) if shown else ():
-            status, _ = kernels.outcome(cells[i:], namespace, 10 + 5 * seconds, kernels.plain)
+            status, _ = kernels.outcome(cells[i:], namespace, 10 + 5 * seconds, plain)
             if status == UNDECIDED:
                 status, _ = kernels.outcome(cells, None, 10 + 5 * first_run, plain=False)
             results.append((*mutant, status != PASSED))
