@@ -62,7 +62,7 @@ def structured_pass(state: State, group: Group, log_profiles: Array) -> tuple[An
     steps.step_silent_evidence(state, common)
     evidence, is_graded = steps.with_graded(state, by_levels, group.shapes, group.graded)
     labelling = steps.step_memberships(state, group, evidence)
-    if state.passes % tuning.SLOW_EVERY == tuning.WARM_UP:
+    if slow_pass := state.passes % tuning.SLOW_EVERY == tuning.WARM_UP:
         state.redundancy = steps.redundancy(state)
     share = steps.step_silence(state, labelling, group.strength)
     bound = steps.subject_bound(state, evidence, common, share)
@@ -70,8 +70,9 @@ def structured_pass(state: State, group: Group, log_profiles: Array) -> tuple[An
     residual = steps.step_amplitude(state)
     steps.step_noise(state, residual)
     steps.step_amplitude_prior(state)
-    steps.step_response(state)
-    steps.step_response_size(state)
+    if slow_pass or state.response_moves:
+        steps.step_response(state)
+        steps.step_response_size(state)
     return counts, bound, labelling.terms, *steps.graded_sums(state, is_graded)
 
 # %% ../../nbs/systems/loop.ipynb #1aaef2b4

@@ -9,8 +9,8 @@ __all__ = ['PRIOR_COUNT', 'NOISE_SHAPE', 'MEAN_ALPHA', 'MEAN_GAMMA', 'ALPHA_PER_
            'SPARE', 'NOISE_PRIOR_SCANS', 'CORE', 'SPLIT', 'NOISY_VOXEL', 'NEIGHBOUR_WEIGHT', 'LEAST_SHARE',
            'LEAST_FREEDOM', 'RECURS', 'RECURS_IN_A_BRAIN', 'DIFFERS', 'LOOK_ALIKE', 'SAME_SHAPE', 'WHOLE_BRAIN',
            'SCREEN_LEVELS', 'NETWORK_SAMPLE', 'MOST_NETWORKS', 'NETWORK_EDGE', 'FOLLOWS_TASK', 'FIRST_TRY', 'CROWDED',
-           'WARM_UP', 'JOINT_PASSES', 'SLOW_EVERY', 'MATURE', 'SHARE_ROUNDS', 'STRENGTH_STEP', 'BOUND_TOLERANCE',
-           'OFFSET_SYSTEMS', 'OFFSET_PASSES', 'OFFSET_STEP']
+           'WARM_UP', 'JOINT_PASSES', 'SLOW_EVERY', 'SETTLED_RESPONSE', 'MATURE', 'SHARE_ROUNDS', 'STRENGTH_STEP',
+           'BOUND_TOLERANCE', 'OFFSET_SYSTEMS', 'OFFSET_PASSES', 'OFFSET_STEP']
 
 # %% ../../nbs/systems/tuning.ipynb #4371a4e6
 PRIOR_COUNT = 1.0  # of each level in a profile: a flat Dirichlet
@@ -65,6 +65,7 @@ CROWDED = 0.75  # if this share of them survives, there may be more, and we star
 WARM_UP = 2  # passes for which the first guess of who responds is kept, while the bound is still loose
 JOINT_PASSES = 4  # before the published rules, which would keep the errors of their start
 SLOW_EVERY = 4  # passes between estimates of ν, and between searches for merges; half that after a merge
+SETTLED_RESPONSE = 0.003  # of its length; a response that moves less is updated only when ν is
 MATURE = 20  # iterations until merges count their whole price, so that a young system has time to sharpen
 SHARE_ROUNDS = 3  # of tables, sticks and concentrations, which cost little and settle slowly
 STRENGTH_STEP = 0.5  # the most that b moves at once, so that early labels do not freeze

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from ...core.kernel import Array
+from ...core.kernel import Array, kernel
+from ..hierarchy.memberships import leaders
 from ..voxel.levels import Levels
 
 # %% ../../../nbs/systems/engine/start.ipynb #a3ac824d
@@ -47,21 +48,32 @@ def first_amplitudes(effects: Array, levels: Levels) -> Array:
 
 # %% ../../../nbs/systems/engine/start.ipynb #a43e1bca
 def nearest_centres(directions: Array, centres: Array) -> Array:
-    "1 for the centre nearest to each voxel's direction (conditions × voxels), else 0: centres × voxels."
+    "The number of the centre nearest to each voxel's direction (voxels × conditions)."
     centres = centres.astype(directions.dtype)
-    closeness = directions.T @ centres.T - np.sum(centres**2, axis=1) / 2
-    return np.equal.outer(np.arange(len(centres)), closeness.argmax(axis=1)).astype(directions.dtype)
+    closeness = centres @ directions.T
+    closeness -= np.sum(centres**2, axis=1, keepdims=True) / 2
+    return leaders(closeness)[0]
+
+
+@kernel
+def _weighted_sums(directions: Array, weights: Array, nearest: Array, n_centres: int) -> Array:
+    total = np.zeros((n_centres, directions.shape[1]))
+    for i, k in enumerate(nearest):
+        for s in range(directions.shape[1]):
+            total[k, s] += weights[i] * directions[i, s]
+    return total
 
 
 def cluster_sums(
     directions: Array, weights: Array, centres: Array, loose: Array
 ) -> tuple[Array, Array, Array]:
     "Weighted sums over the directions nearest to each centre: of them, of ones, and for the `loose` of d dᵀ."
-    chosen, squares = nearest_centres(directions, centres) * weights.astype(directions.dtype), []
-    for row in chosen[loose]:
-        members = directions[:, row > 0]
-        squares.append(members * row[row > 0] @ members.T)
-    return (chosen @ directions.T).astype(float), chosen.sum(axis=1, dtype=float), np.array(squares, float)
+    nearest, squares = nearest_centres(directions, centres), []
+    for members in (np.flatnonzero(nearest == k) for k in loose):
+        scaled = directions.take(members, 0) * np.sqrt(weights[members, None], dtype=directions.dtype)
+        squares.append(scaled.T @ scaled)
+    total = _weighted_sums(directions, weights, nearest, len(centres))
+    return total, np.bincount(nearest, weights, len(centres)), np.array(squares, float)
 
 # %% ../../../nbs/systems/engine/start.ipynb #eaf02547
 def ward_reduce(centres: Array, sizes: Array, n_clusters: int) -> Array:

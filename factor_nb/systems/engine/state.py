@@ -24,6 +24,7 @@ from ..signal.statistics import Patch, cut, matched_filter, overlaps, unit_colum
 from ..spatial.neighbourhood import Independent
 from ..spatial.screen import candidates
 from ..voxel.amplitude import positive_normal
+from ..voxel.graded import explained_squares
 from ..voxel.levels import Levels
 from ..voxel.noise import Gamma
 from ..voxel.nuisance import less_nuisance
@@ -78,6 +79,7 @@ class Part:
     projections: Array  # Ξᵀ(y − F E[e])
     matched: Array = field(init=False)  # c
     overlap: Array = field(init=False)  # M
+    explained: Array = field(init=False)  # cᵀM⁻¹c
     mean: Array = field(init=False)  # E[x]
     variance: Array = field(init=False)  # Var x
     likelihood: Array = field(init=False)  # exp ℓ
@@ -124,8 +126,9 @@ class State:
         effects, precision, p_value = (np.concatenate(each, axis=-1) for each in zip(*fits))
         passed, failed = tuning.FIRST_GUESS if self.method.silent_class else (1.0, 1.0)
         self.responds = np.where(p_value < tuning.FIRST_TEST, passed, failed)
+        self.response_moves = True
         self.membership = np.ones((1, len(p_value)), np.float32)  # q(z), given that the voxel responds
-        self.directions = unit_columns(self.neighbourhood.blur(effects) if blurred else effects)
+        self.directions = unit_columns(self.neighbourhood.blur(effects) if blurred else effects).T.copy()
         size = first_amplitudes(effects, levels)
         typical = np.average(size, weights=self.responds)
         self.amplitude = positive_normal(size, (100 / size) ** 2)
@@ -161,6 +164,7 @@ class State:
         for part in self.parts:
             part.matched = matched_filter(part.projections, response.mean)
             part.overlap = overlaps(part.patch.gram, response.second_moment).astype(np.float32)
+            part.explained = explained_squares(part.matched, part.overlap)
 
     def set_offset(self, offset: Array) -> None:
         "Take the pattern that is subtracted from the response estimates of every voxel."

@@ -10,6 +10,7 @@ __all__ = ['direction_sums', 'step_seats', 'step_activations', 'step_joint_activ
            'propose_offset', 'step_offset']
 
 # %% ../../../nbs/systems/engine/steps.ipynb #495f5540
+import math
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
@@ -48,7 +49,9 @@ def direction_sums(state: State, centres: Array, loose: Array) -> tuple[Array, A
 
 def step_seats(state: State, centres: Array) -> Array:
     "Put each voxel in the system of its nearest centre, and return the first counts."
-    state.membership = nearest_centres(state.directions, centres)
+    state.membership = np.eye(len(centres), dtype=np.float32).take(
+        nearest_centres(state.directions, centres), 1
+    )
     levels = np.concatenate([nearest_levels(part.mean, state.levels) for part in state.parts], axis=-1)
     return count_levels(state.in_systems(), levels) * state.measured[:, None].astype(float)
 
@@ -96,15 +99,18 @@ def with_graded(state: State, evidence: Array, shapes: Array | None, share: floa
     "Each system's evidence with its graded response mixed in, and the probability of that account."
     if shapes is None or not share:
         return evidence, np.zeros(1, np.float32)
-    shapes, mixed, is_graded = update_shapes(shapes), np.empty_like(evidence), np.empty_like(evidence)
+    shapes, graded = update_shapes(shapes), np.empty_like(evidence)
     voxels = np.array(
         [state.energy + 2 * state.noise_prior.rate, state.noise.mean, state.unmoved], np.float32
     )
     for part in state.parts:
-        (energy, precision, unmoved), data = voxels[:, part.span], (shapes, part.matched, part.overlap)
-        graded = unmoved + graded_evidence(*data, energy, state.noise.shape, precision, state.amplitude_prior)
-        mixed[:, part.span], is_graded[:, part.span] = either(evidence[:, part.span], graded, share)
-    return mixed, is_graded
+        (energy, precision, unmoved), data = (
+            voxels[:, part.span],
+            (shapes, part.matched, part.overlap, part.explained),
+        )
+        against_silence = graded_evidence(*data, energy, state.noise.shape, precision, state.amplitude_prior)
+        np.add(unmoved, against_silence, out=graded[:, part.span])
+    return either(evidence, graded, share)
 
 
 def graded_sums(state: State, is_graded: Array) -> tuple[Array, float]:
@@ -215,7 +221,14 @@ def step_response(state: State) -> None:
         gains = state.gains() * state.responds.astype(np.float32)
         data = [(p.projections, p.patch.gram, p.mean, p.variance, *gains[:, p.span]) for p in state.parts]
         precision, pull = reduce(add, (response_terms(*each) for each in data))
-        state.set_response(update_response(precision, pull, state.basis.mean, state.basis.precision))
+        response, before = (
+            update_response(precision, pull, state.basis.mean, state.basis.precision),
+            state.response.mean,
+        )
+        state.response_moves = math.dist(response.mean, before) > tuning.SETTLED_RESPONSE * math.hypot(
+            *before
+        )
+        state.set_response(response)
 
 
 def step_response_size(state: State) -> None:
@@ -276,7 +289,7 @@ def weigh_merges(
         if local is not None:
             gain[by_map] = merge_gains(apart, local[:, part.span], pairs[by_map], united[by_map])
         gains[row] += gain
-    nu = redundancy(state)
+    nu = state.redundancy
     return gains / nu, seated.sum(axis=1, dtype=float) / nu
 
 

@@ -10,10 +10,24 @@ __all__ = ['merge_gains', 'differences', 'condition_cost', 'pair_cost', 'differ_
 import numpy as np
 from scipy.special import xlogy
 
-from ...core.kernel import Array
+from ...core.kernel import Array, kernel
+from ...core.scalar import exp, like, log
 from .memberships import normalise
 
 # %% ../../../nbs/systems/hierarchy/merge.ipynb #36cacc4f
+@kernel
+def _log_sums(others: Array, union: Array, top: Array) -> Array:
+    "Σ_i log(others + exp(union − top)) for each pair."
+    sums = np.zeros(len(others))
+    for pair in range(len(others)):
+        total = 0.0
+        for i in range(len(top)):
+            gap = min(max(union[pair, i] - top[i], like(top[i], -60)), like(top[i], 60))
+            total += log(others[pair, i] + exp(gap))
+        sums[pair] = total
+    return sums
+
+
 def merge_gains(
     evidence: Array,  # labels × voxels
     sizes: Array,  # n: labels × 1, or labels × voxels where each voxel has its own prior
@@ -26,9 +40,8 @@ def merge_gains(
     mass = np.exp(np.maximum(score - top, -60))
     others = np.ones((len(pairs), len(sizes)), mass.dtype)
     np.put_along_axis(others, pairs, 0, axis=1)
-    union = united + np.log(sizes[pairs].sum(axis=1), dtype=evidence.dtype) - top
-    after = np.log(others @ mass + np.exp(union.clip(-60, 60)))
-    return after.sum(axis=1, dtype=float) - np.log(mass.sum(axis=0)).sum(dtype=float)
+    union = united + np.log(sizes[pairs].sum(axis=1), dtype=evidence.dtype)
+    return _log_sums(others @ mass, union, top) - np.log(mass.sum(axis=0)).sum(dtype=float)
 
 # %% ../../../nbs/systems/hierarchy/merge.ipynb #a9f0199d
 def differences(counts: Array) -> Array:

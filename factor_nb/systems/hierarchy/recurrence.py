@@ -14,6 +14,7 @@ from scipy.special import chdtrc, stdtr
 
 from ...core.kernel import Array
 from .. import tuning
+from .memberships import leaders
 from ..signal.halves import Estimates, repeated_root, root, second_error
 from ..signal.statistics import unit_columns
 
@@ -36,25 +37,26 @@ def response_sums(effects: Array, sd: Array, labels: Array, measured: Array, n_s
     "Each system's sum of effects over their noise, and its count, by condition. Their ratio is a template."
     places = np.flatnonzero(labels >= 0)
     marks = np.equal.outer(np.arange(n_systems), labels[places]).astype(np.float32)
-    return np.array([marks @ (effects[:, places] / sd[places]).T, np.outer(marks.sum(axis=1), measured)])
+    return np.array([marks / sd[places] @ effects.take(places, 1).T, np.outer(marks.sum(axis=1), measured)])
 
 
 def best_voxels(match: Array, sizes: Array) -> list[Array]:
     "For each system, the places of the voxels in which it leads its rivals by most."
     score = np.maximum(match, 0) ** 2 / 2 + np.log(sizes + 1e-30, dtype=match.dtype)[:, None]
-    nearest, silence, chosen = score.argmax(axis=0), np.log(match.shape[1] + 1 - sizes.sum()), []
-    for k, size in enumerate(sizes):
-        places = np.flatnonzero(nearest == k)
-        rival = np.delete(score[:, places], k, axis=0).max(axis=0, initial=silence)
-        chosen.append(places[np.argsort(rival - score[k, places])[:size]])
-    return chosen
+    (nearest, top, second), silence = leaders(score), float(np.log(match.shape[1] + 1 - sizes.sum()))
+    behind, places = (
+        np.maximum(second, silence) - top,
+        [np.flatnonzero(nearest == k) for k in range(len(sizes))],
+    )
+    return [at[np.argsort(behind[at])[:size]] for at, size in zip(places, sizes)]
 
 
-def _means(tables: Sequence[Array], sd: Array, places: list[Array]) -> list[Array]:
-    "Each table's mean over each system's voxels, in which an unusually noisy voxel counts less."
-    limit = tuning.NOISY_VOXEL * np.median(sd)
-    weights = [np.square(limit / np.maximum(sd[at], limit), dtype=float) for at in places]
-    return [np.array([t[:, at] @ w / (w.sum() + 1e-300) for at, w in zip(places, weights)]) for t in tables]
+def _averaging(places: list[Array], weights: Array) -> Array:
+    "A matrix whose rows take the weighted mean over each set of `places`."
+    matrix = np.zeros((len(places), len(weights)), weights.dtype)
+    for row, at in zip(matrix, places):
+        row[at] = weights[at] / weights[at].sum()
+    return matrix
 
 
 def hold_out(
@@ -67,29 +69,27 @@ def hold_out(
     "Choose each system's voxels on one half, and measure them in the other. With no repeat, `labels` choose."
     effects, sham, sd, overlap, repeated = estimates
     n_systems, seen, error = totals.shape[1], overlap.diagonal() > 0, second_error(estimates)
-    others = totals - response_sums(effects, sd, labels, seen, n_systems)
-    sizes, spare, factor = (
-        np.bincount(labels + 1, minlength=n_systems + 1)[1:],
-        sham[repeated.sum() :],
-        root(overlap),
-    )
+    own, own_error = (response_sums(each, sd, labels, seen, n_systems) for each in (effects, error))
+    sizes, spare = np.bincount(labels + 1, minlength=n_systems + 1)[1:], sham[repeated.sum() :]
+    noise, factor = float(np.median(sd)), root(overlap)
+    weights = np.minimum(tuning.NOISY_VOXEL * noise / sd, 1) ** 2  # an unusually noisy voxel counts less
+    blurred_noise = float(np.hypot(1, split) * blur(sham[:1] / sd).std() + 1e-3) if repeated.any() else 1.0
     places, folds = [np.flatnonzero(labels == k) for k in range(n_systems)], []
     for sign in 1, -1:
-        first = effects + sign * split * error
-        total, count = others + response_sums(first, sd, labels, seen, n_systems) / 20
+        total, count = totals - own + np.array([own[0] + sign * split * own_error[0], own[1]]) / 20
         templates = total / count.clip(1e-3)
         if repeated.any():
-            filters = (factor @ unit_columns(factor.T @ templates.T)).T.astype(np.float32)
-            match = blur(np.vstack([filters @ first, sham[:1]]) / sd)  # the last row gives the blurred noise
-            places = best_voxels(match[:-1] / float(np.hypot(1, split) * match[-1].std() + 1e-3), sizes)
+            filters = (factor @ unit_columns(factor.T @ templates.T)).T.astype(np.float32) / blurred_noise
+            places = best_voxels(blur(filters @ (effects + sign * split * error) / sd), sizes)
         cores = [at[: int(len(at) * tuning.CORE) + 10] for at in places]
-        (b, e, n), (core_b, core_e, core_n) = (
-            _means([effects, error, spare], sd, each) for each in (places, cores)
+        averaging = _averaging(places + cores, weights)
+        (b, core_b), (e, core_e), (n, core_n) = (
+            np.split((averaging @ table.T).astype(float), 2) for table in (effects, error, spare)
         )
         both = core_b + sign * split * core_e, core_b - sign / split * core_e, np.sqrt(2) * core_n
         folds.append((b - sign / split * e, np.sqrt(2) * n, templates, *both))
     measured, spare, templates, *core = map(np.array, zip(*folds))
-    sizes, noise = sizes * measured.any(axis=2).all(axis=0), float(np.median(sd))
+    sizes = sizes * measured.any(axis=2).all(axis=0)
     return HeldOut(measured.mean(axis=0), measured, spare, core, templates, sizes, noise, overlap, repeated)
 
 # %% ../../../nbs/systems/hierarchy/recurrence.ipynb #61539fe5

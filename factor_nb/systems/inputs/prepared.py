@@ -53,7 +53,7 @@ def odd_modulations(subjects: Sequence[Subject]) -> dict[str, float]:
 
 
 def _resized(series: Series, sizes: dict[str, float]) -> Series:
-    divisors = np.array([sizes.get(name, 1.0) for name in series.conditions])
+    divisors = np.array([sizes.get(name, 1.0) for name in series.conditions.tolist()])
     return series._replace(modulation=series.modulation / divisors)
 
 # %% ../../../nbs/systems/inputs/prepared.ipynb #d05e0876
@@ -103,19 +103,22 @@ class Inspection(NamedTuple):
 
 
 def _sample(bold: Array) -> Array:
-    probes = bold[:: max(len(bold) // 6, 1)]
+    probes = bold[:: max(len(bold) // 6, 1)].copy()
     varying = np.flatnonzero(np.fmax.reduce(probes) > np.fmin.reduce(probes))
     size = np.clip(len(varying) // 30, *SAMPLE_SIZE)
-    return bold[:, np.sort(np.random.default_rng(0).permutation(varying)[:size])]
+    chosen = np.sort(np.random.default_rng(0).permutation(varying)[:size])
+    return (
+        bold.take(chosen, 1) if bold.flags.c_contiguous else bold[:, chosen].copy()
+    )  # `take` copies all else
 
 
 def _without(series: Series, faults: Faults) -> Series:
-    bold, (kept, bad) = series.bold, (np.flatnonzero(each) for each in (faults.kept, ~faults.kept))
-    if len(bad) and len(kept):
-        bold = bold.copy()
-        bold[bad] = bold[kept[np.maximum(np.searchsorted(kept, bad) - 1, 0)]]
+    kept = np.flatnonzero(faults.kept)
+    latest = np.maximum(np.cumsum(faults.kept) - 1, 0)  # the last sound scan stands in for a spoilt one
     others = [] if series.confounds is None else [series.confounds]
-    return series._replace(bold=bold, confounds=np.hstack([*others, faults.columns()]))
+    return series._replace(
+        stand_ins=kept[latest] if len(kept) else None, confounds=np.hstack([*others, faults.columns()])
+    )
 
 
 def inspect_run(series: Series, flagged: Array, first: Scale | None) -> Inspection:
@@ -155,6 +158,9 @@ class Prepared:
         "One run. The first reading must take the runs in order."
         found, run = self.findings.runs, self.runs[index]
         bold, mean_image = self.subject.read_bold(index, with_mean=not found)
+        bold = np.asarray(
+            bold, np.float32 if np.can_cast(bold.dtype, np.float32) else float
+        )  # for the kernels
         series = _resized(run.series(bold, self.shifts[index], self.conditions), self.sizes)
         if index == len(found):
             with np.errstate(invalid="ignore", over="ignore", divide="ignore"):

@@ -17,7 +17,7 @@ from ...core.kernel import Array
 from .statistics import unit_columns
 
 # %% ../../../nbs/systems/signal/basis.ipynb #d445b8bd
-_TIMES = np.arange(-70, 341) / 10  # seconds from the stimulus
+_TIMES = np.arange(341) / 10  # seconds from the stimulus
 
 
 def _gamma_density(times: Array, mean: float, scale: float) -> Array:

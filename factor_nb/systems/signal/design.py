@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
+from scipy.sparse import coo_array
 
 from ...core.kernel import Array
 from .basis import Basis, smooth_basis
@@ -28,6 +29,7 @@ class Series(NamedTuple):
     drift_order: int | None = None  # None chooses it from the run's length
     modulation: Array | float = 1.0  # (events,) the size of each
     scale: Array | float = 1.0  # (voxels,) the model sees bold / scale
+    stand_ins: Array | None = None  # (scans,) the row of `bold` that is read for each; None is its own
 
 # %% ../../../nbs/systems/signal/design.ipynb #91843209
 def _pairs_in_reach(series: Series, basis: Basis) -> tuple[Array, Array]:
@@ -42,7 +44,7 @@ def _pairs_in_reach(series: Series, basis: Basis) -> tuple[Array, Array]:
 def regressors(series: Series, conditions: Sequence[str], basis: Basis) -> Array:
     "Ξ as (scans, conditions, curves). `conditions` names all of the run's; one with no event gets zeros."
     position = {name: s for s, name in enumerate(conditions)}
-    condition = np.array([position[name] for name in series.conditions], dtype=int)
+    condition = np.array([position[name] for name in series.conditions.tolist()], dtype=int)
     seconds = np.where(series.durations > 0, series.durations, 1.0)
     mean_seconds = np.bincount(condition, seconds)[condition] / np.bincount(condition)[condition]
     weight = series.modulation * np.maximum(1, 1 / mean_seconds)
@@ -55,9 +57,9 @@ def regressors(series: Series, conditions: Sequence[str], basis: Basis) -> Array
     evoked = np.empty((len(event), basis.curves.shape[1]))
     evoked[lasts], evoked[~lasts] = area(since_start) - area(since_end), curve(lag[~lasts])
 
-    design = np.zeros((len(series.bold), len(conditions), basis.curves.shape[1]))
-    np.add.at(design, (scan, condition[event]), weight[event, None] * evoked)
-    return design
+    cell, n_cells = scan * len(conditions) + condition[event], len(series.bold) * len(conditions)
+    design = coo_array((weight[event], (cell, np.arange(len(cell)))), (n_cells, len(cell))) @ evoked
+    return design.reshape(len(series.bold), len(conditions), evoked.shape[1])
 
 
 def canonical_regressors(series: Series, conditions: Sequence[str]) -> Array:

@@ -15,6 +15,7 @@ from sklearn.utils.extmath import randomized_svd
 from ...core.kernel import Array
 from .. import tuning
 from .design import Series, canonical_regressors, nuisance
+from .statistics import column_dots, detrend
 
 # %% ../../../nbs/systems/signal/networks.ipynb #35c54253
 def network_maps(residual: Array, freedom: int) -> Array:
@@ -22,7 +23,7 @@ def network_maps(residual: Array, freedom: int) -> Array:
     _, values, maps = randomized_svd(
         residual, min(tuning.MOST_NETWORKS, freedom // 6), n_iter=2, random_state=0
     )
-    edge = np.sum(residual**2) / freedom * (1 + np.sqrt(freedom / residual.shape[1])) ** 2
+    edge = np.vdot(residual, residual) / freedom * (1 + np.sqrt(freedom / residual.shape[1])) ** 2
     return (values[:, None] * maps)[values**2 > tuning.NETWORK_EDGE * edge]
 
 
@@ -36,15 +37,15 @@ def network_courses(y: Array, x: Array, z: Array, f: Array) -> Array:
     design = np.hstack([f, x, z])
     basis = np.linalg.qr(design)[0].astype(y.dtype)
     rest, freedom, n_conditions = y - basis @ (basis.T @ y), len(y) - 1 - design.shape[1], x.shape[1]
-    noise = np.linalg.norm(rest, axis=0)
+    noise = np.sqrt(column_dots(rest, rest))
     rho = (
-        float(np.median(np.sum(rest[1:] * rest[:-1], axis=0) / noise**2)) + 1 - freedom / len(y)
+        float(np.median(column_dots(rest[1:], rest[:-1]) / noise**2)) + 1 - freedom / len(y)
     )  # less its bias
     y, rho = y / noise, min(rho, 0.9)
     basis, white = np.linalg.qr(design[1:] - rho * design[:-1])[0].astype(y.dtype), y[1:] - rho * y[:-1]
     fit = basis.T @ white
     residual, fit = white - basis @ fit, fit[f.shape[1] :][:n_conditions]
-    maps, squares = network_maps(residual, freedom), np.sum(residual**2, axis=0)
+    maps, squares = network_maps(residual, freedom), column_dots(residual, residual)
 
     def looks_silent(effects: Array, left: Array, freedom: int, level: float) -> Array:
         return np.sum(effects**2, axis=0) / n_conditions < left / freedom * fdtri(
@@ -75,15 +76,13 @@ def with_networks(series: Series, z: Array) -> Series:
     if series.bold.shape[1] < tuning.WHOLE_BRAIN or not len(series.onsets):
         return series
     x, f = canonical_regressors(series, sorted(set(series.conditions))), nuisance(series)
-    sample = series.bold[:, :: series.bold.shape[1] // tuning.NETWORK_SAMPLE]
-    sample = sample - sample[0].astype(float)
-    size = np.abs(sample).max(axis=0)
-    usable = np.isfinite(size) & (size > 0)
-    if len(x) < x.shape[1] + z.shape[1] + f.shape[1] + 30 or usable.sum() < tuning.NETWORK_SAMPLE / 10:
+    sample = series.bold[:, :: series.bold.shape[1] // tuning.NETWORK_SAMPLE].copy()
+    sample = sample if series.stand_ins is None else sample[series.stand_ins]
+    y = detrend(sample, f, np.ptp(sample, axis=0))[0]
+    y = y.compress(column_dots(y, y) > 1e-6, axis=1)
+    if len(x) < x.shape[1] + z.shape[1] + f.shape[1] + 30 or y.shape[1] < tuning.NETWORK_SAMPLE / 10:
         return series
-    y = (sample[:, usable] / size[usable]).astype(np.float32)
-    y = y[:, np.linalg.norm(y - f.astype(np.float32) @ (f.T.astype(np.float32) @ y), axis=0) > 1e-3]
-    courses = network_courses(y, x, z, f) if y.size else y
+    courses = network_courses(y, x, z, f)
     return series._replace(
         confounds=np.hstack([courses, *([] if series.confounds is None else [series.confounds])])
     )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.kernel import Array
+from ...core.kernel import Array, kernel
 from .outliers import Faults
 
 # %% ../../../nbs/systems/signal/scaling.ipynb #ce42a371
@@ -24,16 +24,24 @@ class Level(NamedTuple):
     noise: Array
 
 
+@kernel
+def _pair_sums(bold: Array, earlier: Array, later: Array) -> tuple[Array, Array]:
+    "Each voxel's sum over the `earlier` scans, and its sum of squared steps from them to the `later`."
+    total, squares = np.zeros(bold.shape[1]), np.zeros(bold.shape[1])
+    for i in range(bold.shape[1]):
+        level = steps = 0.0
+        for t, u in zip(earlier, later):
+            level, steps = level + bold[t, i], steps + np.float64(bold[u, i] - bold[t, i]) ** 2
+        total[i], squares[i] = level, steps
+    return total, squares
+
+
 def measure_level(bold: Array, faults: Faults) -> Level:
     "The level of a run, from pairs of sound scans that are spread over it."
     sound = np.flatnonzero(faults.kept)
     pairs = np.flatnonzero(~np.isin(sound[1:], faults.jumps))
     pairs = pairs[np.linspace(0, len(pairs) - 1, min(N_PAIRS, len(pairs))).astype(int)]
-    total, squares = np.zeros((2, bold.shape[1]))
-    for pair in pairs:
-        scan = bold[sound[pair]].astype(float)
-        total += scan
-        squares += (bold[sound[pair + 1]] - scan) ** 2
+    total, squares = _pair_sums(bold, sound[pairs], sound[pairs + 1])
     usable = np.where(np.isfinite(squares) & (squares > 0), 1, np.nan)
     return Level(usable * total / len(pairs), usable * np.sqrt(squares / (2 * len(pairs))))
 

@@ -27,7 +27,7 @@ N_COMPONENTS = 8
 
 def leading_components(y: Array, f: Array) -> Array:
     "The time courses (scans × components) that the voxels share most, beside the nuisance `f`."
-    y = detrend(y, f, np.ones(1))[0]
+    y = detrend(y, f, np.ones(y.shape[1]))[0]
     lengths = np.sqrt(np.einsum("tv,tv->v", y, y, dtype=float))
     usable = np.isfinite(lengths) & (lengths > 0)
     y = y.compress(usable, axis=1) / lengths[usable].astype(np.float32)
@@ -84,9 +84,11 @@ _TICK = 0.1
 def designs_at(series: Series, times: Array) -> Array:
     "The canonical regressors at `times` (scans × clocks), as scans × clocks × conditions."
     ticks = np.rint((times - times.min()) / _TICK).astype(int)
-    fine = series._replace(bold=np.empty((ticks.max() + 1, 0)), onsets=series.onsets - times.min(), tr=_TICK)
+    stride = max(np.gcd.reduce(ticks, axis=None), 1)
+    scans = np.empty((ticks.max() // stride + 1, 0))
+    fine = series._replace(bold=scans, onsets=series.onsets - times.min(), tr=stride * _TICK)
     design = canonical_regressors(fine, sorted(set(series.conditions)))
-    return design[:, design.any(axis=0)][ticks]
+    return design.compress(design.any(axis=0), axis=1).take(ticks // stride, 0)
 
 
 class Timing(NamedTuple):
@@ -120,7 +122,8 @@ def weigh_shifts(series: Series) -> Timing:
         return values[: n_rows * width].reshape(n_rows, width, values.shape[1]).mean(axis=1, dtype=float)
 
     confounds = None if series.confounds is None else rows(series.confounds)
-    start = series._replace(bold=rows(series.bold), tr=width * series.tr, confounds=confounds)
+    bold = series.bold if series.stand_ins is None else series.bold[series.stand_ins[: n_rows * width]]
+    start = series._replace(bold=rows(bold), tr=width * series.tr, confounds=confounds)
     f, bare = nuisance(start), series._replace(bold=np.empty((len(series.bold), 0)), confounds=None)
     scans = width * np.arange(n_rows) + (width - 1) / 2
     timing = Timing(bare, leading_components(start.bold, f), f, scans, np.empty(0))

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...core.kernel import Array, kernel
 from ...core.scalar import exp
+from ..signal.statistics import correlate
 from .levels import Levels
 
 # %% ../../../nbs/systems/voxel/activations.ipynb #7f0c2c91
@@ -25,25 +26,17 @@ def weigh_levels(
     likelihood: Array,  # receives exp ℓ over its largest value: levels × voxels
 ) -> tuple[Array, Array]:
     "Fill `likelihood`. Return the largest ℓ, and E[λ] E[a²] Σ M E[x] over the other conditions."
-    n_voxels = len(gain)
-    others, top = np.zeros(n_voxels, gain.dtype), np.empty(n_voxels, gain.dtype)
-    for t in range(len(overlap)):
-        weight = overlap[s, t]
-        if t != s and weight != 0:
-            for i in range(n_voxels):
-                others[i] += weight * mean[t, i]
-    half = overlap[s, s] / 2
-    for i in range(n_voxels):
-        others[i] *= square_gain[i]
-        top[i] = 0  # ℓ(0)
-    for u, level in enumerate(levels):
+    n_voxels, real, weights = len(gain), gain.dtype.type, overlap[s].copy().reshape(-1, 1)
+    half, weights[s] = real(overlap[s, s] / 2), 0
+    others, top = correlate(weights, mean)[0] * square_gain, np.zeros_like(gain)  # ℓ(0) is 0
+    for u in range(len(levels)):
+        level = real(levels[u])
         for i in range(n_voxels):
             likelihood[u, i] = level * (gain[i] * matched[s, i] - others[i] - level * half * square_gain[i])
             top[i] = likelihood[u, i] if likelihood[u, i] > top[i] else top[i]
     for u in range(len(levels)):
         for i in range(n_voxels):
-            gap = likelihood[u, i] - top[i]
-            likelihood[u, i] = exp(gap if gap > -30 else -30.0)
+            likelihood[u, i] = exp(max(likelihood[u, i] - top[i], real(-30)))
     return top, others
 
 # %% ../../../nbs/systems/voxel/activations.ipynb #dcc339d2

@@ -31,15 +31,16 @@ def system_evidence(
 ) -> Array:
     "Σ_s log Σ_u φ exp ℓ: systems × voxels."
     n_conditions, _, n_voxels = likelihood.shape
-    evidence, product = np.zeros((len(profiles), n_voxels), likelihood.dtype), np.ones(n_voxels)
-    for k in range(len(profiles)):
-        for s in range(n_conditions):
+    evidence = np.zeros((len(profiles), n_voxels), likelihood.dtype)
+    product = np.ones_like(evidence)
+    for s in range(n_conditions):
+        for k in range(len(profiles)):
             for i in range(n_voxels):
-                product[i] *= _mix(profiles, k, s, likelihood, i, levels)
-            if s % 32 == 31 or s == n_conditions - 1:  # one logarithm for many factors
+                product[k, i] *= _mix(profiles, k, s, likelihood, i, levels)
+            if s % 4 == 3 or s == n_conditions - 1:
                 for i in range(n_voxels):
-                    evidence[k, i] += log(product[i])
-                    product[i] = 1.0
+                    evidence[k, i] += log(product[k, i])
+                    product[k, i] = 1
     return evidence
 
 # %% ../../../nbs/systems/voxel/joint.ipynb #7b8214b6
@@ -84,7 +85,7 @@ def joint_moments(
 ) -> Array:
     "Fill the moments of x. Return the counts Σ_i q(z = k) q(x = u | z = k): systems × conditions × levels."
     n_conditions, n_levels, n_voxels = likelihood.shape
-    counts, zero = np.zeros(profiles.shape), mean.dtype.type(0)
+    counts, real = np.zeros(profiles.shape), mean.dtype.type
     share, marginal = np.empty(n_voxels, mean.dtype), np.empty((n_levels, n_voxels), mean.dtype)
     for s in range(n_conditions):
         marginal[:] = 0
@@ -92,16 +93,16 @@ def joint_moments(
             for i in range(n_voxels):
                 share[i] = membership[k, i] / _mix(profiles, k, s, likelihood, i, levels)
             for u in range(n_levels):
-                count, profile = zero, profiles[k, s, u]
+                count, profile = real(0), profiles[k, s, u]
                 for i in range(n_voxels):
                     both = share[i] * profile * likelihood[s, u, i]
                     marginal[u, i] += both
                     count += responds[i] * both
                 counts[k, s, u] = count
         for i in range(n_voxels):
-            first = second = 0.0
+            first = second = real(0)
             for u in range(len(levels)):
-                first += levels[u] * marginal[u, i]
-                second += levels[u] ** 2 * marginal[u, i]
-            mean[s, i], variance[s, i] = first, second - first**2
+                first += real(levels[u]) * marginal[u, i]
+                second += real(levels[u] ** 2) * marginal[u, i]
+            mean[s, i], variance[s, i] = first, second - first * first
     return counts
