@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.common import on_real_data, run_parts, show
+from benchmarks.common import measure, on_real_data, run_parts, show
 from benchmarks.peers import glm_kmeans
 from benchmarks.studies import REAL_DATA, fmri_brain, fmri_images, fmri_real, fmri_scenarios, fmri_surface
 from factor_nb import FunctionalSystems, Run, Subject, read_bids
@@ -170,6 +170,20 @@ def brain(seeds):
             yield form, brain_row(study, FunctionalSystems().fit(brain_subjects(study, form)))
         study = fmri_brain.simulate(seed, fwhm=0)
         yield "unsmoothed", brain_row(study, FunctionalSystems().fit(brain_subjects(study, "two runs")))
+
+
+def brain_job(ours, seed):
+    """CPU seconds, wall seconds, MiB and index on a whole brain: ours or the peer's, once each is loaded."""
+    small, study = fmri_brain.simulate(seed, subjects=2, mm=5), fmri_brain.simulate(seed)
+
+    def labels(study):
+        if ours:  # making the subjects is timed too, as the peer's design matrices are
+            return FunctionalSystems(n_jobs=1).fit_predict(brain_subjects(study, "two runs"))
+        return fmri_brain.peer(study)
+
+    labels(small)
+    found, *costs = measure(lambda: labels(study), 2)
+    return *costs, fmri_brain.score(study, found)["index"]
 
 
 def rest(seeds):

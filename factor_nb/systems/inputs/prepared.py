@@ -107,14 +107,12 @@ def _sample(bold: Array) -> Array:
     varying = np.flatnonzero(np.fmax.reduce(probes) > np.fmin.reduce(probes))
     size = np.clip(len(varying) // 30, *SAMPLE_SIZE)
     chosen = np.sort(np.random.default_rng(0).permutation(varying)[:size])
-    return (
-        bold.take(chosen, 1) if bold.flags.c_contiguous else bold[:, chosen].copy()
-    )  # `take` copies all else
+    return bold.take(chosen, 1) if bold.flags.c_contiguous else bold[:, chosen].copy()  # each the faster way
 
 
 def _without(series: Series, faults: Faults) -> Series:
     kept = np.flatnonzero(faults.kept)
-    latest = np.maximum(np.cumsum(faults.kept) - 1, 0)  # the last sound scan stands in for a spoilt one
+    latest = np.maximum(np.cumsum(faults.kept) - 1, 0)
     others = [] if series.confounds is None else [series.confounds]
     return series._replace(
         stand_ins=kept[latest] if len(kept) else None, confounds=np.hstack([*others, faults.columns()])

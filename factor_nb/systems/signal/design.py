@@ -29,7 +29,12 @@ class Series(NamedTuple):
     drift_order: int | None = None  # None chooses it from the run's length
     modulation: Array | float = 1.0  # (events,) the size of each
     scale: Array | float = 1.0  # (voxels,) the model sees bold / scale
-    stand_ins: Array | None = None  # (scans,) the row of `bold` that is read for each; None is its own
+    stand_ins: Array | None = None  # (scans,) the scan that is read in place of each
+
+    @property
+    def rows(self) -> Array:
+        "The row of `bold` that is read for each scan."
+        return np.arange(len(self.bold)) if self.stand_ins is None else self.stand_ins
 
 # %% ../../../nbs/systems/signal/design.ipynb #91843209
 def _pairs_in_reach(series: Series, basis: Basis) -> tuple[Array, Array]:

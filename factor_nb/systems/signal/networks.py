@@ -76,8 +76,7 @@ def with_networks(series: Series, z: Array) -> Series:
     if series.bold.shape[1] < tuning.WHOLE_BRAIN or not len(series.onsets):
         return series
     x, f = canonical_regressors(series, sorted(set(series.conditions))), nuisance(series)
-    sample = series.bold[:, :: series.bold.shape[1] // tuning.NETWORK_SAMPLE].copy()
-    sample = sample if series.stand_ins is None else sample[series.stand_ins]
+    sample = series.bold[:, :: series.bold.shape[1] // tuning.NETWORK_SAMPLE].take(series.rows, 0)
     y = detrend(sample, f, np.ptp(sample, axis=0))[0]
     y = y.compress(column_dots(y, y) > 1e-6, axis=1)
     if len(x) < x.shape[1] + z.shape[1] + f.shape[1] + 30 or y.shape[1] < tuning.NETWORK_SAMPLE / 10:

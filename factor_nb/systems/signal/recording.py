@@ -81,7 +81,7 @@ def _run_products(
     scale = np.broadcast_to(series.scale, series.bold.shape[1])
     products_of, roughness_of = products(x, f), roughness(x, f, weights)
     for first in range(0, len(scale), AT_ONCE):
-        y, trend = detrend(series.bold, f, scale[first : first + AT_ONCE], first, series.stand_ins)
+        y, trend = detrend(series.bold, f, scale[first : first + AT_ONCE], first, series.rows)
         level, change = products_of(y)
         rough = roughness_of(level, change)
         pieces = *level[:3], *change[:3], rough.observed, trend

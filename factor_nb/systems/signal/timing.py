@@ -122,7 +122,7 @@ def weigh_shifts(series: Series) -> Timing:
         return values[: n_rows * width].reshape(n_rows, width, values.shape[1]).mean(axis=1, dtype=float)
 
     confounds = None if series.confounds is None else rows(series.confounds)
-    bold = series.bold if series.stand_ins is None else series.bold[series.stand_ins[: n_rows * width]]
+    bold = series.bold[series.rows[: n_rows * width]]
     start = series._replace(bold=rows(bold), tr=width * series.tr, confounds=confounds)
     f, bare = nuisance(start), series._replace(bold=np.empty((len(series.bold), 0)), confounds=None)
     scans = width * np.arange(n_rows) + (width - 1) / 2
