@@ -88,8 +88,11 @@ def studies(seed):
 
 
 def fmri(seed):
-    table = compared({"10 subjects × 5,000 voxels × 2,400 scans": (fmri_job, *seed)}, "index")
-    show("FunctionalSystems and nilearn with k-means", table, FORMATS)
+    cases = {
+        "10 subjects × 5,000 voxels × 2,400 scans": (fmri_job, *seed),
+        "whole brains: 4 subjects × 69,765 voxels × 2 runs": (systems.brain_job, *seed),
+    }
+    show("FunctionalSystems and nilearn with k-means", compared(cases, "index"), FORMATS)
 
 
 if __name__ == "__main__":
