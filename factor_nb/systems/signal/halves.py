@@ -64,22 +64,22 @@ def root(gram: Array) -> Array:
 
 
 def sham_weights(gram: Array, n_conditions: int) -> Array:
-    "The matrix that turns [X Z]ᵀy into n, from the inner products of [X Z]. One factorisation does it all."
+    "The matrix that turns [X Z]ᵀy into ε̃, from the inner products of [X Z]. One factorisation does it all."
     return np.linalg.inv(root(gram))[n_conditions:]
 
 # %% ../../../nbs/systems/signal/halves.ipynb #ed208ef9
 class Estimates(NamedTuple):
     "Each voxel's own regression, with the noise that splits it in two."
 
-    effects: Array  # b̂: conditions × voxels
-    sham: Array  # n, with the variance sd²: (repeated conditions + spare) × voxels
+    effects: Array  # β̂: conditions × voxels
+    sham: Array  # ε̃, with the variance sd²: (repeated conditions + spare) × voxels
     sd: Array  # judged from neither half
     overlap: Array  # M
     repeated: Array  # which conditions are in R
 
 
 def repeated_root(overlap: Array, repeated: Array) -> Array:
-    "L, as conditions × repeated conditions. Lᵀb̂ is white, and reads only those."
+    "C, as conditions × repeated conditions. Cᵀβ̂ is white, and reads only those."
     order, once = np.argsort(repeated, kind="stable"), np.sum(~repeated)
     factor = np.zeros((len(repeated), repeated.sum()))
     factor[repeated] = root(overlap[np.ix_(order, order)])[once:, once:]
@@ -87,7 +87,7 @@ def repeated_root(overlap: Array, repeated: Array) -> Array:
 
 
 def second_error(estimates: Estimates) -> Array:
-    "e: conditions × voxels."
+    "δ: conditions × voxels."
     factor = repeated_root(estimates.overlap, estimates.repeated)
     weights = np.linalg.pinv(estimates.overlap, 1e-7, hermitian=True) @ factor
     return weights.astype(np.float32) @ estimates.sham[: factor.shape[1]]

@@ -25,7 +25,7 @@ def changes(y: Array, lag: int) -> Array:
 
 
 def usual_and_limit(sizes: Array) -> tuple[float, float]:
-    "m³ and L."
+    "m³ and D*."
     roots = np.cbrt(sizes[sizes > 0])
     if not len(roots):
         return 1.0, np.inf
@@ -48,7 +48,7 @@ def unexplained(y: Array, design: Array) -> Array:
 
 
 def abruptness(y: Array, rest: Array, lag: int) -> Array:
-    "D / L for each scan: above 1 the change is abrupt. `rest` is what the design leaves of `y`."
+    "D / D* for each scan: above 1 the change is abrupt. `rest` is what the design leaves of `y`."
     sizes = changes(y, lag)
     usual, limit = usual_and_limit(sizes)
     excused = changes(rest, lag) - usual < (sizes - usual) / 2
@@ -60,7 +60,7 @@ LONGEST_GAP = 10
 
 
 def best_path(ratios: Array, allowed: Array) -> tuple[Array, Array]:
-    "Which scans are kept, and those at which the level jumps. `ratios` is D / L as lags × scans."
+    "Which scans are kept, and those at which the level jumps. `ratios` is D / D* as lags × scans."
     scores, before, jumped = np.full(len(allowed), -np.inf), np.full(len(allowed), -1), np.zeros_like(allowed)
     for t in np.flatnonzero(allowed):
         smooth = [(scores[t - k] - 1e-4 * r, t - k, False) for k, r in enumerate(ratios[:, t], 1) if r <= 1]

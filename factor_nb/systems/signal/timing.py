@@ -43,7 +43,7 @@ RATIOS = np.array([0, 0.3, 1, 3, 10, 30, 100])  # g
 
 
 def log_bayes_factor(explained: Array, n_regressors: int, freedom: int) -> Array:
-    "log B for each R², averaged over g."
+    "log BF for each R², averaged over g."
     g = RATIOS.reshape(-1, *[1] * explained.ndim)
     logs = -n_regressors / 2 * np.log1p(g) - freedom / 2 * np.log1p(-g / (1 + g) * explained)
     return logsumexp(logs, axis=0) - np.log(len(g))

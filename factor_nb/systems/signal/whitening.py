@@ -18,7 +18,7 @@ from .statistics import Products, column_dots, correlate
 
 # %% ../../../nbs/systems/signal/whitening.ipynb #a972a23c
 def curvature(columns: Array) -> Array:
-    "L times the `columns`."
+    "D times the `columns`."
     steps, bent = np.diff(columns, axis=0), np.zeros_like(columns)
     bent[1:] += steps
     bent[:-1] -= steps
@@ -107,7 +107,7 @@ def roughness(x: Array, f: Array, weights: Array) -> Callable[[Products, Product
     bend = bend[n_nuisance:, n_nuisance:]
 
     def of_voxels(level: Products, change: Products) -> Roughness:
-        fit, pull = correlate(of_x, level.xy), correlate(of_x, change.xy) - of_f.T @ change.fy  # b and QᵀLy
+        fit, pull = correlate(of_x, level.xy), correlate(of_x, change.xy) - of_f.T @ change.fy  # v and QᵀDy
         observed = np.array(
             [level.yy - column_dots(fit, fit), change.yy + column_dots(fit, bend @ fit - 2 * pull)]
         )
