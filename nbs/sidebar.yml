@@ -91,6 +91,13 @@ website:
               - gbfa/assembled.ipynb
               - gbfa/judge.ipynb
               - gbfa/engine/predict.ipynb
+          - section: "Many cells"
+            contents:
+              - gbfa/many_cells.ipynb
+              - gbfa/engine/sketch.ipynb
+              - gbfa/engine/subsample.ipynb
+              - gbfa/engine/pools.ipynb
+              - gbfa/engine/unpooling.ipynb
           - section: "Groups, time and space"
             contents:
               - gbfa/related_samples.ipynb
@@ -245,6 +252,7 @@ website:
               - gbfa/engine/variational.ipynb
               - gbfa/engine/residuals.ipynb
               - gbfa/engine/growth.ipynb
+              - gbfa/engine/abridged.ipynb
               - gbfa/engine/explained.ipynb
               - gbfa/simulate.ipynb
               - gbfa/analysis/results.ipynb

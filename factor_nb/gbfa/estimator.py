@@ -56,6 +56,7 @@ from .inputs.places import arrangement_of, read_coordinates, read_groups
 from factor_nb.gbfa.inputs.study import (
     Study,
     fitted_positions,
+    likely_tables,
     log_jacobians,
     loop_graph,
     new_study,
@@ -131,6 +132,8 @@ class GBFA(TransformerMixin, Presentable):
       features that have an edge. `graph_strength_`: the η that was used; near zero, the graph did not help.
     - `objective_`: the variational bound at each of the `n_iter_` iterations. `converged_`: whether the fit
       stopped before `max_iter`. `bic_`: the Bayesian information criterion; lower is better.
+    - `n_samples_learned_`: from how many samples the loadings, their errors, the shares explained and those
+      three were found.
     - `n_features_in_`, `feature_names_in_`: the number of features, and their names if `X` was one DataFrame.
     """
 
@@ -164,8 +167,16 @@ class GBFA(TransformerMixin, Presentable):
         sparsity: float | str = "auto",
         # η, the log odds that a loading gains from a neighbour's. "auto" learns it, with hubs scaled down
         graph_strength: float | str = "auto",
+        # the most samples to learn the loadings from; every sample gets factors. "auto" takes all, but of
+        # more than 10,000 samples with counts it takes one in 40, from 5,000 to 50,000. None takes all
+        max_samples: int | str | None = "auto",
+        # whether the rare genes of a large table of counts are read in pools, which is many times faster.
+        # Each still gets its own loadings
+        pool_rare: bool = DEFAULTS.pool_rare,
         max_iter: int = DEFAULTS.max_iter,
-        tol: float = DEFAULTS.tol,  # the fit stops when the loadings' squared relative change is below it
+        # the fit stops when the loadings' squared relative change is below it; or below ten times as much,
+        # once the default method has fixed its priors
+        tol: float = DEFAULTS.tol,
         n_jobs: int | None = -1,  # threads; the result does not depend on it
         random_state: Any = DEFAULTS.seed,
         verbose: bool | int = True,  # a progress bar for long fits, on a terminal or in Jupyter
@@ -174,7 +185,7 @@ class GBFA(TransformerMixin, Presentable):
         self.likelihood, self.trials, self.dispersion = likelihood, trials, dispersion
         self.size_factors, self.spike_rate, self.slab_rate = size_factors, spike_rate, slab_rate
         self.sparsity, self.graph_strength, self.max_iter, self.tol = sparsity, graph_strength, max_iter, tol
-        self.scale, self.zeros = scale, zeros
+        self.scale, self.zeros, self.max_samples, self.pool_rare = scale, zeros, max_samples, pool_rare
         self.n_jobs, self.random_state, self.verbose = n_jobs, random_state, verbose
 
     _pictures = ("gbfa.analysis.plots",)
@@ -209,14 +220,17 @@ class GBFA(TransformerMixin, Presentable):
         refuse_unknown_views(self.layer, views, "layer")
         samples = join_samples(views)
         refuse_strangers(views, samples)
-        require_room(views, samples, settings, client)
+        require_room(likely_tables(views, samples), settings, client)
         table = None if covariates is None else covariate_table(covariates, X, samples)
         labels, positions = read_groups(groups, X, samples), read_coordinates(coordinates, X, samples)
         arrangement, places = arrangement_of(labels, positions), None
         if labels is not None or positions is not None:
             if settings.method == "em":
                 raise ValueError("The published method has no groups or coordinates. Leave out method='em'.")
+            if positions is not None and (settings.max_samples or np.inf) < len(samples.names):
+                raise ValueError("A fit with coordinates needs every sample. Leave out max_samples.")
             places = arrangement.places(labels, positions, len(samples.names))
+            settings = settings if positions is None else settings._replace(max_samples=np.inf)
         table = arrangement.covariates(table, labels)
         coding = None if table is None else learn_coding(table)
         design = None if coding is None else encode(table, coding)
@@ -234,6 +248,7 @@ class GBFA(TransformerMixin, Presentable):
             self.zeros,
             published=settings.method == "em",
         )
+        require_room(study.tables, settings, client)
         notices = training_notices(study, coding, graph) + sample_notices(study, samples.names)
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
@@ -260,7 +275,7 @@ class GBFA(TransformerMixin, Presentable):
         self.graph_coverage_ = None if graph is None else coverage(graph, features)
         self.reading_notes_, self.notices_ = reading_notes(X), notices
         self.objective_, self.bic_ = fit.objective, fit.bic
-        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
+        self.n_iter_, self.converged_, self.n_samples_learned_ = fit.n_iter, fit.converged, fit.n_learned
         self._layouts, self._coding, self._parameters = study.layouts, coding, fit.parameters
         self._inferred, self._design, self._offsets = fit.samples, design, study.offsets
         self._arrangement, self._sample_prior = arrangement, fit.sample_prior
@@ -452,7 +467,7 @@ class GBFA(TransformerMixin, Presentable):
         expected = expected_values(parameters, inferred, design, table_offsets(self._layouts, offsets))
         if self._sample_prior:
             self._sample_prior.calibrate(expected, inferred, places)
-        variance = partial(gaussian_variance, parameters, inferred.covariance)
+        variance = partial(gaussian_variance, parameters, inferred)
         return imputed_views(in_users_units(expected, self._layouts, variance), self._layouts, names)
 
     def _at(self, coordinates: Any, groups: Any) -> tuple[Samples, pd.Series | None, Places, Inferred]:

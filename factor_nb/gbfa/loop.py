@@ -7,6 +7,8 @@ __all__ = ['METHODS', 'published_loop', 'variational_loop', 'with_places', 'defa
 
 # %% ../../nbs/gbfa/loop.ipynb #34714210
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,13 @@ from scipy.special import expit
 
 from ..core.kernel import Array
 from ..core.symmetric import positions
+from .engine.abridged import abridge, learners
 from .engine.data import CHUNK_ENTRIES, Samples, Table
 from .engine.explained import Fit, Rested, finish
 from .engine.growth import grow, propose, supports
 from .engine.objective import objective
 from .engine.placed import give_priors, placed
+from .engine.predict import infer, infer_factors
 from .engine.published import rescaling, searched
 from .engine.quadratic import coefficients_of
 from .engine.residuals import leftover, with_tiers
@@ -27,6 +31,7 @@ from .engine.sample_prior import Learner
 from .engine.smooth_growth import held, release, smooth_proposals
 from .engine.start import most_factors
 from .engine.state import Problem, Progress, begin, joined, learn_shapes, regress, updated
+from .engine.unpooling import unpooled
 from factor_nb.gbfa.engine.variational import (
     Damping,
     damped,
@@ -44,7 +49,7 @@ from .loadings.laplace_prior import laplace_prior
 from .loadings.regression import EffectPrior
 from .loadings.slab_prior import SlabPrior, slab_prior
 from .model import Network, Parameters, Settings
-from .tuning import HYPERPRIORS, PLACES, SCHEDULE
+from .tuning import CELLS, HYPERPRIORS, PLACES, SCHEDULE
 
 # %% ../../nbs/gbfa/loop.ipynb #64ea45ba
 def published_loop(
@@ -97,14 +102,14 @@ def variational_loop(
         problem.samples,
         now.n_factors,
         problem.samples.each,
-        Progress(now.mean[: now.n_factors]),
+        Progress(now.mean[: now.n_factors], len(trace)),
         list(trace),
     )
     rotation, damping = (
         Rotation(np.zeros((L, L)), np.ones((L, L))),
         Damping(0 * now.mean, np.ones_like(now.shape)),
     )
-    mixable = np.full((L, L), alike)
+    mixable, worth = np.full((L, L), alike), np.full(L, -1e9)
     sums = samples.sum(resumed_pass if trace else first_pass, coefficients_of(now))
     while not progress.finished:
         iteration, learning, second = (
@@ -119,10 +124,11 @@ def variational_loop(
         prior = prior.learned(support, iteration, learning, each)  # the γ step
         effects = learn_effects(problem, effects, panels, loadings.mean) if learning else effects
         rotation = rotate(problem, now, panels, second, rotation, mixable) if iteration else rotation
-        keep = survivors(problem, now, loadings, support, sums, iteration)
+        keep, worth = survivors(problem, now, loadings, support, sums, iteration, worth)
         if alike is True:
             loadings, prior, keep = merged(problem, loadings, prior, keep, now.levels.size, progress)
-        progress, mixable = progress.after(loadings, keep, settings), mixable[keep][:, keep]
+        worth, mixable = worth[keep], mixable[keep][:, keep]
+        progress = progress.after(loadings, keep, settings)
         frame = None if progress.finished else standard_frame(second, now.n_factors, rotation.matrix, keep)
         now = updated(now, loadings, learn_shapes(problem, now, sums), frame)._replace(weight=powers)
         prior, rotation = (prior.moved(frame), rotation.kept(keep)) if frame else (prior, rotation)
@@ -200,7 +206,9 @@ def default_fit(
     ):
         rested, now = moved, moved.parameters
         left = [leftover(problem, now, table) for table in range(now.weight.size)]
-    tiers = [fit_tier(part.y, part.seen, part.values, part.vectors) for part in left]
+    tiers = [
+        fit_tier(part.y, part.seen, part.values[: 0 if now.brief else None], part.vectors) for part in left
+    ]
     return rested._replace(parameters=with_tiers(now, tiers))
 
 
@@ -214,42 +222,49 @@ def fit_factors(
     settings: Settings,
     *,
     sets: Any = None,  # sparse, sets × features: those that may propose factors
-    places: Places | None = None,  # for the default method
+    places: Places | None = None,  # for the default method; coordinates need `settings` that take all samples
     n_jobs: int | None = None,
     client: Any = None,
     on_iteration: Callable[[], object] = lambda: None,
 ) -> Fit:
     "Fit GBFA by either method."
-    with Samples(tables, covariates, n_jobs, client) as samples:
-        problem, now, effects = begin(samples, tables, settings)
-        problem = problem._replace(learner=places and Learner(places))
-        fit = finish(
-            problem,
-            METHODS[settings.method](problem, now, effects, Network(graph, sets), settings, on_iteration),
+    short = abridge(tables, covariates, places, settings, client)
+    whole, pools = short.stands_for is None, short.pools
+    design = None if covariates is None else covariates[short.rows]
+    opened = partial(Samples, covariates=design, n_jobs=n_jobs, client=client if whole else None)
+    with ExitStack() as stack:
+        for network in Network(graph, sets), Network(None, None):
+            stack.close()
+            problem, now, effects = begin(stack.enter_context(opened(short.pooled)), short.pooled, settings)
+            problem = problem._replace(learner=places and Learner(places.of(short.rows)))
+            now = now._replace(brief=not whole)
+            rested = METHODS[settings.method](
+                problem, now, effects, short.network(network), settings, on_iteration
+            )
+            learned = network.graph is not None and settings.graph_strength is None and now.robust
+            if not (learned and rested.prior.switches.prior.strength < HYPERPRIORS.useless_graph):
+                break
+        if pools.size > problem.edges[-1]:
+            samples = stack.enter_context(opened(short.tables))
+            problem, rested = unpooled(problem, rested, samples, short.tables, pools, graph)
+        infer_all = partial(infer_factors, tables, covariates, bound=False, n_jobs=n_jobs, client=client)
+        if whole and not rested.parameters.pooled:  # the tiles are at hand
+            infer_all = partial(infer, problem.samples)
+        fit = finish(problem, rested, infer_all, short.stands_for)
+        return (
+            placed(problem, fit, (whole and problem.learner) or Learner(places), settings.seed)
+            if places
+            else fit
         )
-        fit = placed(problem, fit, problem.learner, settings.seed) if problem.learner else fit
-    learned = graph is not None and settings.graph_strength is None and now.robust
-    if learned and fit.graph_strength < HYPERPRIORS.useless_graph:
-        return fit_factors(
-            tables,
-            None,
-            covariates,
-            settings,
-            places=places,
-            n_jobs=n_jobs,
-            client=client,
-            on_iteration=on_iteration,
-        )
-    return fit
 
 # %% ../../nbs/gbfa/loop.ipynb #a27d275e
-def memory_needed(
-    tables: list[Table], n_factors: int, n_covariates: int = 0, method: str = "variational"
-) -> int:
+def memory_needed(tables: list[Table], settings: Settings) -> int:
     "About how many bytes a fit takes on one machine, beyond its input."
-    n, p, size = tables[0].n_samples, sum(table.n_features for table in tables), n_factors + n_covariates + 1
-    entry, packed = 8 if method == "em" else 4, size * (size + 1) // 2
-    stored = sum(3 * t.values.nnz if hasattr(t.values, "nnz") else n * t.n_features for t in tables)
+    everyone, p = tables[0].n_samples, sum(table.n_features for table in tables)
+    n, size = learners(tables, 1, settings), min(settings.first_factors, everyone, p) + 1
+    entry, packed = 8 if settings.method == "em" else 4, size * (size + 1) // 2
+    share = min(n * CELLS.candidates / everyone, 1)
+    stored = sum(3 * share * t.values.nnz if hasattr(t.values, "nnz") else n * t.n_features for t in tables)
     temporaries = 6 * min(n * p, max(CHUNK_ENTRIES, 128 * p))
-    matrices = (packed + 8 * size) * (2 * n + 4 * p)
+    matrices = (packed + 8 * size) * (2 * n + 4 * p) + 4 * size * (everyone - n)
     return int(entry * (1.25 * stored + temporaries) + 8 * matrices)

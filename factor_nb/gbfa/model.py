@@ -27,6 +27,8 @@ class Settings(NamedTuple):
     max_iter: int = 500
     tol: float = 1e-5  # on the squared relative change in the loadings
     seed: int = 0
+    max_samples: float | None = None  # from which the loadings are learned
+    pool_rare: bool = True  # whether rare features of large count tables are read in pools
 
     @property
     def first_factors(self) -> int:
@@ -73,6 +75,9 @@ class Parameters(NamedTuple):
     levels: Array = np.zeros(0, int)  # the first rows of `mean` are levels: of these tables
     residual: Array = np.zeros((0, 0))  # (R, p): the residual tier's loadings, separate for each table
     unique: Array = np.zeros(0)  # (p,): the share of a feature's noise that the residual tier leaves
+    pools: Array = np.zeros(0, int)  # (p,): each feature's pool, if rare ones are read in pools
+    pooled: Any = None  # the `Parameters` of those pools
+    brief: bool = False  # whether samples are so many that their factors are found in brief
 
     @property
     def n_factors(self) -> int:

@@ -16,6 +16,7 @@ from .analysis.results import quality_table, scale_table
 from .engine.calibration import Calibration
 from .engine.data import Table, cut_panels
 from .engine.placed import SamplePrior
+from .engine.pools import pooled_tables
 from .engine.predict import Inferred
 from .engine.sample_prior import Behaviour
 from .factors.alignment import States
@@ -40,6 +41,9 @@ OPTIONAL = ("feature_names_in_", "_sklearn_output_config")
 ADDED: State = {  # attribute -> its value in older files, or a function of the model
     "scale": "identity",
     "zeros": "values",
+    "max_samples": None,
+    "pool_rare": False,
+    "n_samples_learned_": lambda model: len(model.factors_),
     "reading_notes_": {},
     "notices_": [],
     "variance_explained_by_group_": None,
@@ -63,7 +67,8 @@ def _stored(parameters: State) -> Members:
 
 
 def _pack(model: Any) -> State:
-    return {"_parameters": _stored(model._parameters._asdict())}
+    whole, pooled = model._parameters._asdict(), model._parameters.pooled
+    return {"_parameters": _stored(whole | {"pooled": pooled and _stored(pooled._asdict())})}
 
 
 def _reading(stored: State) -> Reading:
@@ -106,7 +111,10 @@ def _restore(model: Any) -> None:
         for layout in model._layouts.values()
         for kind, columns in layout.groups()
     ]
-    model._parameters = Parameters(**model._parameters, panels=cut_panels(tables))
+    model._parameters = whole = Parameters(**model._parameters, panels=cut_panels(tables))
+    if whole.pooled:
+        pooled = Parameters(**whole.pooled, panels=cut_panels(pooled_tables(tables, whole)))
+        model._parameters = whole._replace(pooled=pooled)
 
 # %% ../../nbs/gbfa/schema.ipynb #1de64331
 def _from_version_1(state: State) -> State:

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.kernel import Array
+from ..core.kernel import Array, kernel
 from .annotated import import_extra, is_a, matrix_of
 
 # %% ../../nbs/io/views.ipynb #8059ca08
@@ -75,6 +75,18 @@ def numbers_of(table: pd.DataFrame) -> Any:
     return values
 
 
+@kernel
+def _repeats(first: Array, columns: Array, width: int) -> bool:
+    "Whether a CSR matrix stores an entry twice. One that is only unsorted need not be copied."
+    last = np.full(width, -1)
+    for row in range(first.size - 1):
+        for column in columns[first[row] : first[row + 1]]:
+            if last[column] == row:
+                return True
+            last[column] = row
+    return False
+
+
 def _as_matrix(values: Any) -> Any:
     if is_a(values, "zarr", "Array"):
         values = import_extra("dask.array", "dask").from_zarr(values)
@@ -94,7 +106,7 @@ def _as_matrix(values: Any) -> Any:
         return numbers_of(pd.DataFrame(values))
     if sparse.issparse(values):
         values = sparse.csr_array(values)
-        if not values.has_canonical_format:
+        if not values.has_canonical_format and _repeats(values.indptr, values.indices, values.shape[1]):
             values = values.copy()
             values.sum_duplicates()
     if values.dtype.kind == "b":

@@ -188,6 +188,10 @@ def describe(model: Any, layouts: Mapping[str, Layout]) -> str:
             parts.append(f"{model.graph_coverage_.loc[view]:.0%} of features in the graph")
         lines.append(f"  {view}: {', '.join(parts)}")
         lines += [f"    on reading, {note}" for note in model.reading_notes_.get(view, [])]
+    if model.n_samples_learned_ < len(model.factors_):
+        lines.append(f"  loadings learned from {model.n_samples_learned_:,} of the samples")
+    if (sizes := np.bincount(model._parameters.pools)).size:
+        lines.append(f"  {sizes[sizes > 1].sum():,} rare features read in {np.sum(sizes > 1):,} pools")
     if model.graph_ is not None:
         lines.append(f"  graph: {model.graph_.nnz // 2:,} edges, strength {model.graph_strength_:.2g}")
     for view, rows in model.quality_[model.quality_["set_aside"]].groupby("view", sort=False):

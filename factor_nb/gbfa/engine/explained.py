@@ -6,6 +6,7 @@
 __all__ = ['Fit', 'Rested', 'finish']
 
 # %% ../../../nbs/gbfa/engine/explained.ipynb #d47f649e
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from ...core.kernel import Array
 from .data import Chunk
 from .objective import bic, deviances
-from .predict import Inferred, infer
+from .predict import Inferred
 from .quadratic import Coefficients, coefficients_of, weigh
 from .sample_pass import resumed_pass
 from .state import Loadings, Problem, regress
@@ -47,6 +48,7 @@ class Fit(NamedTuple):
     graph_strength: float
     objective: Array
     bic: float
+    n_learned: int  # the samples from which the loadings were learned
     n_iter: int
     converged: bool
     parameters: Parameters
@@ -162,7 +164,23 @@ def _in_units(now: Parameters) -> tuple[Array, Array, Array, Array]:
     return unit[:, None], effects, noise, r
 
 
-def finish(problem: Problem, rested: Rested) -> Fit:
+def _second_moments(chunk: Chunk, weights: Array) -> Array:
+    return chunk.factors**2 @ np.array([weights[chunk.rows], np.ones(chunk.mean.shape[1])]).T
+
+
+def _reordered(now: Parameters, rows: Array, signs: Array) -> Parameters:
+    mean = np.vstack([(signs * now.mean[: signs.size])[rows], now.mean[signs.size :]])
+    pooled = now.pooled and _reordered(now.pooled, rows, signs)
+    return now._replace(mean=mean, variance=now.variance[rows], pooled=pooled)
+
+
+def finish(
+    problem: Problem,
+    rested: Rested,
+    infer_all: Callable[[Parameters], Inferred],
+    stands_for: Array
+    | None = None,  # for how many samples each of the problem's; None if there are no others
+) -> Fit:
     "Sort the factors, fix their signs, and measure what they explain."
     now, L, information = rested.parameters, rested.parameters.n_factors, rested.loadings.information
     loadings, owners, samples = now.mean[:L], [table.view for table in problem.tables], problem.samples
@@ -172,6 +190,8 @@ def finish(problem: Problem, rested: Rested) -> Fit:
     alone = information / now.precision * loadings**2
     parts, V = views @ np.add.reduceat(alone, problem.edges[:-1], axis=1).T, now.levels.size
     parts[:, :V], signs[:V] = 0, 1
+    if stands_for is not None:  # a factor of rare cells is smaller among all the cells
+        parts *= np.divide(*samples.sum(_second_moments, stands_for / stands_for.mean()).T)
 
     own_q = _own_q_values(problem, rested, z_scores) if now.robust else np.zeros_like(z_scores)
     deviance, log_likelihood = samples.sum(deviances, coefficients_of(now))
@@ -185,8 +205,7 @@ def finish(problem: Problem, rested: Rested) -> Fit:
     order = V + np.argsort(-explained.sum(axis=0)[V:], kind="stable")[: loadings[V:].any(axis=1).sum()]
     rows = np.concatenate([np.arange(V), order])
 
-    now = now._replace(mean=np.vstack([(signs * loadings)[rows], now.mean[L:]]), variance=now.variance[rows])
-    found = infer(samples, now)
+    found = infer_all(now := _reordered(now, rows, signs))
     factors, factor_sd = found.factors(now)
     scale, effects, noise_sd, dispersion = _in_units(now)
     levels, first = np.zeros_like(found.noise), problem.edges[now.levels]
@@ -208,7 +227,8 @@ def finish(problem: Problem, rested: Rested) -> Fit:
         total_explained=total,
         graph_strength=rested.prior.switches.prior.strength,
         objective=np.array(rested.objective),
-        bic=bic(log_likelihood.sum(), rested.selected, len(factors)),
+        bic=bic(log_likelihood.sum(), rested.selected, samples.design.shape[1]),
+        n_learned=samples.design.shape[1],
         n_iter=len(rested.objective),
         converged=rested.converged,
         parameters=now,

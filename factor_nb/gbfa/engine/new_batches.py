@@ -13,6 +13,7 @@ import numpy as np
 from ...core.kernel import Array
 from ...core.symmetric import positions
 from .data import Samples, Table, table_edges
+from .pools import pooled_tables
 from .predict import settle
 from .quadratic import coefficients_of
 from .sample_pass import sample_pass
@@ -71,7 +72,13 @@ def with_new_effects(
     n_jobs: int | None = None,
     client: Any = None,
 ) -> Parameters:
-    "The parameters, with the effects of the new batches."
+    "The parameters, with the effects of the new batches. A rare gene takes those of its pool."
+    if parameters.pooled:
+        pooled = with_new_effects(
+            pooled_tables(tables, parameters), covariates, parameters.pooled, peers, n_jobs, client
+        )
+        mean = np.vstack([parameters.mean, pooled.mean[len(parameters.mean) :, parameters.pools]])
+        return parameters._replace(mean=mean, pooled=pooled)
     with Samples(tables, covariates, n_jobs, client) as samples:
         return _learn_effects(
             samples, parameters, np.array([effect_variances(parameters, rows) for rows in peers])

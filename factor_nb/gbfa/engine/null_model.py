@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.kernel import Array
+from ...core.kernel import Array, kernel
 from .data import Chunk, Samples, Table, Tile, table_edges
 from ..likelihoods.catalogue import LIKELIHOODS
 from ..model import Parameters
@@ -55,17 +55,26 @@ def summarise(chunk: Chunk, values: Callable[[Tile], Array] = Tile.raw) -> Summa
     return Summary(*(np.concatenate(columns, dtype=float) for columns in zip(*parts)))
 
 
+@kernel
+def _scaled(y: Array, centre: Array, gain: Array) -> Array:
+    out = np.empty_like(y)
+    for i in range(len(y)):
+        for j in range(centre.size):
+            out[i, j] = (y[i, j] - centre[j]) * gain[j] if y[i, j] == y[i, j] else y.dtype.type(0)
+    return out
+
+
 def standardised(tile: Tile, parameters: Parameters) -> Array:
     "A tile on the scale of the start: each feature has mean zero and variance one, and a gap is zero."
     x, features = tile.read(parameters)[0], tile.panel.features
     if tile.panel.likelihood.quadratic:  # it is read that way
         return x
-    y = tile.panel.likelihood.on_start_scale(x, tile.offset) - parameters.centre[features].astype(x.dtype)
-    y *= (1 / parameters.scale[features]).astype(x.dtype)
-    y[np.isnan(y)] = 0
-    return y
+    y = tile.panel.likelihood.on_start_scale(x, tile.offset)
+    return _scaled(
+        y, parameters.centre[features].astype(y.dtype), (1 / parameters.scale[features]).astype(y.dtype)
+    )
 
-# %% ../../../nbs/gbfa/engine/null_model.ipynb #50b04486
+
 def null_parameters(tables: list[Table], samples: Samples, summary: Summary, method: str) -> Parameters:
     "The parameters of the model with no factors, in which each feature has its mean."
     edges, p = table_edges(samples.panels), summary.observed.size

@@ -119,7 +119,7 @@ class SamplePrior(NamedTuple):
         self, found: Inferred, prior: FactorPrior, places: Places, parameters: Parameters
     ) -> Inferred:
         if not all(behaviour.standard for behaviour in self.latent):
-            mean, covariance, gain = under_prior(found.latent.T.copy(), found.covariance.T.copy(), prior)
+            mean, covariance, gain = under_prior(*found.posterior(), prior)
             found = found._replace(
                 latent=mean.T, covariance=covariance.T, bound=found.bound + gain * found.bound.any()
             )
@@ -130,7 +130,7 @@ class SamplePrior(NamedTuple):
 
     def given(self, found: Inferred, places: Places, parameters: Parameters) -> Inferred:
         "What was `found` of new samples under the standard prior, now that their places are known."
-        heard = messages(found.latent.T, found.covariance.T)
+        heard = messages(*found.posterior())
         prior = as_prior([each.prior(places, message) for each, message in zip(self.latent, heard)], places)
         return self._applied(found, prior, places, parameters)
 
@@ -188,7 +188,7 @@ def _calibrated(problem: Problem, fit: Fit, learned: SamplePrior, learner: Learn
 def placed(problem: Problem, fit: Fit, learner: Learner, seed: int) -> Fit:
     "A finished fit, with its prior over samples learned and applied."
     found, places, now = fit.samples, learner.places, fit.parameters
-    behaviours, prior = learner.learn_all(messages(found.latent.T, found.covariance.T))
+    behaviours, prior = learner.learn_all(messages(*found.posterior()))
     seen, smooth = ~np.isnan(found.noise[:, _owners(now)]), any(behaviour.curve for behaviour in behaviours)
     scores = zip(found.residual.T.astype(float) * seen.T, 1e3 * seen.T) if smooth else ()
     learned = SamplePrior(behaviours, [learner.learn(Message(*pair))[0] for pair in scores], None)

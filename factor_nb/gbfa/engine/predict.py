@@ -15,6 +15,7 @@ from scipy.special import softmax
 from ...core.kernel import Array
 from ...core.symmetric import multiplicity, pairs, positions
 from .data import Chunk, Samples, Table, design_matrix, table_edges
+from .pools import pooled_tables
 from .quadratic import Coefficients, coefficients_of, predictor_moments, weigh_at_data
 from .residuals import table_residuals, tiers_of
 from factor_nb.gbfa.engine.sample_pass import (
@@ -28,13 +29,45 @@ from factor_nb.gbfa.engine.sample_pass import (
 from .screening import measure
 from ..likelihoods.depth import capped
 from ..model import Parameters
-from ..tuning import THRESHOLDS
+from ..tuning import CELLS, THRESHOLDS
 
 # %% ../../../nbs/gbfa/engine/predict.ipynb #57c6eb80
-def settle(chunk: Chunk, coefficients: list[Coefficients]) -> None:
-    "Repeat the Z step until each sample rests."
-    parameters = coefficients[0].parameters
+def _steps(chunk: Chunk, coefficients: list[Coefficients], first: int) -> None:
+    "Z steps until each sample rests. Once most do, the others go on alone."
+    parameters, diagonal = coefficients[0].parameters, positions(len(chunk.factors)).diagonal()
     published, moving = parameters.method == "em", np.ones(chunk.mean.shape[1], bool)
+    for step in range(first, 199):
+        quadratics = gather(weights := weigh_all(chunk, coefficients), coefficients)
+        mean, covariance = (
+            searched_factor_step(chunk, quadratics, coefficients)
+            if published
+            else factor_step(chunk, quadratics)
+        )
+        short, steady = (
+            (CELLS.rest * np.sqrt(covariance[diagonal]), 0.5) if parameters.brief else (0.01, 0.02)
+        )
+        change = (np.abs(mean - chunk.factors) / short).max(axis=0, initial=0)
+        if (noise := noise_step(chunk, weights)) is not None:
+            change = np.maximum(change, np.abs(np.log((1 + noise) / (1 + chunk.noise))).max(axis=0) / steady)
+            chunk.noise = np.where(moving, noise, chunk.noise)
+        share = moving * (0.5 if step > 7 and not published else 1)  # what has not settled yet is swinging
+        chunk.factors[:] += share * (mean - chunk.factors)
+        chunk.covariance = (
+            covariance if share.min() == 1 else chunk.covariance + share * (covariance - chunk.covariance)
+        )
+        moving = moving & (change >= 1) if parameters.robust else moving & (change >= 1).any()
+        if not moving.any():
+            return
+        if moving.mean() < 2 / 3:
+            _steps(rest := chunk.of(moving), coefficients, step + 1)
+            chunk.mean[:, moving], chunk.covariance[:, moving] = rest.mean, rest.covariance
+            chunk.noise[:, moving] = rest.noise
+            return
+
+
+def settle(chunk: Chunk, coefficients: list[Coefficients]) -> None:
+    "Find the samples' q(z), from an expansion about their data."
+    parameters = coefficients[0].parameters
     if parameters.robust:
         measure(chunk, parameters, parameters.scale)
     quadratics = gather(
@@ -42,23 +75,8 @@ def settle(chunk: Chunk, coefficients: list[Coefficients]) -> None:
     )
     mean, chunk.covariance, design = *factor_step(chunk, quadratics), chunk.design
     chunk.mean = np.vstack([mean, design])
-    for step in range(0 if all(kind.quadratic for kind in quadratics) and not parameters.robust else 199):
-        quadratics = gather(weights := weigh_all(chunk, coefficients), coefficients)
-        mean, covariance = (
-            searched_factor_step(chunk, quadratics, coefficients)
-            if published
-            else factor_step(chunk, quadratics)
-        )
-        change, noise = np.abs(mean - chunk.factors).max(axis=0, initial=0), noise_step(chunk, weights)
-        if noise is not None:
-            change += np.abs(np.log((1 + noise) / (1 + chunk.noise))).max(axis=0) / 10
-            chunk.noise = np.where(moving, noise, chunk.noise)
-        share = moving * (0.5 if step > 7 and not published else 1)  # what has not settled yet is swinging
-        chunk.factors[:] += share * (mean - chunk.factors)
-        chunk.covariance = chunk.covariance + share * (covariance - chunk.covariance)
-        moving = moving & (change >= 1e-3) if parameters.robust else moving & (change >= 1e-3).any()
-        if not moving.any():
-            break
+    if parameters.robust or not all(kind.quadratic for kind in quadratics):
+        _steps(chunk, coefficients, 0)
 
 # %% ../../../nbs/gbfa/engine/predict.ipynb #7e668188
 def sample_bounds(chunk: Chunk, coefficients: list[Coefficients]) -> Array:
@@ -79,7 +97,7 @@ class Inferred(NamedTuple):
     "What is inferred of some samples. Each array has a row for each."
 
     latent: Array  # the means of the levels, then of the factors
-    covariance: Array  # of both, packed
+    covariance: Array  # of both, packed; only the variances if they were found in brief
     noise: Array  # by table: the mean squared residual, in units of the usual noise; NaN if not measured
     depth: Array  # by table: the total count, had every feature been measured; infinite if not counts
     residual: Array  # the scores of the tables' residual tiers, side by side
@@ -87,10 +105,15 @@ class Inferred(NamedTuple):
 
     def factors(self, parameters: Parameters) -> tuple[Array, Array]:
         "The factors' means and standard deviations."
-        levels = parameters.levels.size
-        return self.latent[:, levels:], np.sqrt(
-            self.covariance[:, positions(self.latent.shape[1]).diagonal()[levels:]]
-        )
+        levels, L = parameters.levels.size, self.latent.shape[1]
+        own = slice(levels, L) if self.covariance.shape[1] == L else positions(L).diagonal()[levels:]
+        return self.latent[:, levels:], np.sqrt(self.covariance[:, own])
+
+    def posterior(self, rows: Any = slice(None)) -> tuple[Array, Array]:
+        "Some samples' q(z), as the steps take it: a column of means and a packed covariance for each."
+        mean, covariance = (np.array(part[rows].T, float, order="C") for part in self[:2])
+        a, b = pairs(len(mean))
+        return mean, covariance if len(covariance) == a.size else covariance[a] * (a == b)[:, None]
 
     @property
     def set_aside(self) -> Array:
@@ -134,9 +157,13 @@ def _infer(chunk: Chunk, coefficients: list[Coefficients], bound: bool) -> Infer
         if bound
         else np.zeros(n)
     )
-    return Inferred(
-        chunk.factors.T, chunk.covariance.T, noise.T, _depths(chunk, parameters).T, residual, bounds
-    )
+    posterior = chunk.factors.T, chunk.covariance.T
+    if parameters.brief:
+        variances = chunk.covariance[positions(len(chunk.factors)).diagonal()]
+        posterior = chunk.factors.T.astype(np.float32), variances.T.astype(np.float32)
+    depths = _depths(chunk, parameters).T
+    chunk.clear()
+    return Inferred(*posterior, noise.T, depths, residual, bounds)
 
 
 def infer(samples: Samples, parameters: Parameters, bound: bool = False) -> Inferred:
@@ -165,7 +192,9 @@ def infer_factors(
     n_jobs: int | None = None,
     client: Any = None,
 ) -> Inferred:
-    "The factors of samples under fitted parameters."
+    "The factors of samples under fitted parameters. A `bound` is one on the features, so it takes no pools."
+    if parameters.pooled and not bound:
+        tables, parameters = pooled_tables(tables, parameters), parameters.pooled
     with Samples(tables, covariates, n_jobs, client) as samples:
         return infer(samples, parameters, bound)
 
@@ -207,7 +236,7 @@ def expected_values(
                 )
                 tables[table][rows, run] = origin + unit * centre
                 continue
-            centre, spread = predictor_moments(mean[:, rows], samples.covariance[rows].T, w)
+            centre, spread = predictor_moments(mean[:, rows], samples.posterior(rows)[1], w)
             centre = centre if offset is None else centre + offset[rows, None]
             if table in tiers:
                 centre = centre + kind.shift(
@@ -222,7 +251,7 @@ def expected_values(
             for i in np.flatnonzero(runaway):
                 run = slice(*edges[table : table + 2])
                 values[i] = samples.depth[i, table] * _mean_shares(
-                    values[i], samples.covariance[i], parameters.mean[: parameters.n_factors, run]
+                    values[i], samples.posterior([i])[1][:, 0], parameters.mean[: parameters.n_factors, run]
                 )
     return [
         capped(values, depth) if offset is not None else values
@@ -230,10 +259,10 @@ def expected_values(
     ]
 
 
-def gaussian_variance(parameters: Parameters, covariance: Array, table: int, rows: slice) -> Array:
+def gaussian_variance(parameters: Parameters, samples: Inferred, table: int, rows: slice) -> Array:
     "Var x_ij for some samples of a Gaussian table: its noise, and what is not known of their factors."
     L, features = parameters.n_factors, slice(*table_edges(parameters.panels)[table : table + 2])
     unique = np.minimum(parameters.unique[features], 1) if parameters.unique.size else 1
     loadings = parameters.mean[:L, features]
-    unknown = covariance[rows] @ (multiplicity(L) * loadings[pairs(L)[0]] * loadings[pairs(L)[1]])
+    unknown = samples.posterior(rows)[1].T @ (multiplicity(L) * loadings[pairs(L)[0]] * loadings[pairs(L)[1]])
     return (unknown + unique / parameters.precision[features]) * parameters.scale[features] ** 2

@@ -62,6 +62,7 @@ def leftover(problem: Problem, now: Parameters, table: int) -> Leftover:
     start, stop = problem.edges[table : table + 2]
     stride = -(-problem.samples.design.shape[1] * (stop - start) // THRESHOLDS.residual_entries)
     y, seen = map(np.vstack, zip(*problem.samples.map(_some_residuals, coefficients_of(now), table, stride)))
+    y -= seen * (y.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)).astype(y.dtype)  # a count's ρ grows with it
     scale = np.sqrt(np.einsum("ij,ij->j", y, y) / len(y)) + 1e-6
     order = problem.order[(start <= problem.order) & (problem.order < stop)] - start
     probes = random_probes(order, THRESHOLDS.residual_rank + 6, seed=0)

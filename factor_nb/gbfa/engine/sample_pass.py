@@ -133,9 +133,9 @@ def _sums(chunk: Chunk, weights: list[Weights], bound: float, costs: Any = 0.0) 
     )
 
 # %% ../../../nbs/gbfa/engine/sample_pass.ipynb #41e56b6a
-def resumed_pass(chunk: Chunk, coefficients: list[Coefficients]) -> Sums:
+def resumed_pass(chunk: Chunk, coefficients: list[Coefficients], shapes: bool = False) -> Sums:
     "The sums at the current factors."
-    return _sums(chunk, weigh_all(chunk, coefficients), -np.inf)
+    return _sums(chunk, weigh_all(chunk, coefficients, shapes), -np.inf)
 
 
 def first_pass(chunk: Chunk, coefficients: list[Coefficients]) -> Sums:

@@ -145,6 +145,7 @@ class Progress(NamedTuple):
     "How far a fit has come."
 
     before: Array  # the last loadings, L × p
+    earlier: int = 0  # the iterations of the loops before this one
     iteration: int = 0
     learning: bool = True  # whether the priors are still learned
     converged: bool = False
@@ -161,7 +162,15 @@ class Progress(NamedTuple):
         moved = mean - self.before
         change = np.vdot(information * moved, moved) / max(np.vdot(information * mean, mean), 1e-9)
         steady = keep.size == len(mean) and done >= SCHEDULE.first_pruning
-        drifting = self.learning and change > SCHEDULE.settled and done < SCHEDULE.most_learning
-        learning = bool(not steady or done < SCHEDULE.least_learning or drifting)
-        converged = bool(steady and change <= settings.tol)
-        return Progress(mean[keep], done + 1, learning, converged, converged or done + 1 == settings.max_iter)
+        slack = 1 if settings.method == "em" else SCHEDULE.drift
+        drifting = self.learning and change > slack * SCHEDULE.settled and done < SCHEDULE.most_learning
+        learning = bool(not steady or self.earlier + done < SCHEDULE.least_learning or drifting)
+        converged = bool(steady and change <= settings.tol * (1 if self.learning else slack))
+        return Progress(
+            mean[keep],
+            self.earlier,
+            done + 1,
+            learning,
+            converged,
+            converged or done + 1 == settings.max_iter,
+        )

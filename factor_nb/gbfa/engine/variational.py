@@ -75,20 +75,30 @@ def table_powers(problem: Problem, now: Parameters, iteration: int) -> Array:
 
 # %% ../../../nbs/gbfa/engine/variational.ipynb #f6359c64
 def survivors(
-    problem: Problem, now: Parameters, loadings: Loadings, support: Support, sums: Sums, iteration: int
-) -> Array:
-    "The levels and factors that pay for themselves, less the factors that would not recur."
-    if iteration < SCHEDULE.first_pruning:
-        return np.arange(now.n_factors)
+    problem: Problem,
+    now: Parameters,
+    loadings: Loadings,
+    support: Support,
+    sums: Sums,
+    iteration: int,
+    before: Array,
+) -> tuple[Array, Array]:
+    "The levels and factors that pay for themselves, and would recur; and each one's worth."
+    if iteration < SCHEDULE.first_field:
+        return np.arange(now.n_factors), before
     (K, n), level = problem.samples.design.shape, np.arange(now.n_factors) < now.levels.size
     own = own_share(loadings.mean[: now.n_factors], loadings.information, now.levels.size)
     gains = own * support.loss.sum(axis=1) - support.divergence.sum(axis=1) - level * THRESHOLDS.level_gain
+    worth = gains / np.maximum(sums.costs, 1e-9)
+    if iteration < SCHEDULE.first_pruning:
+        hope = worth + 2 * np.maximum(worth - before, 0) * (SCHEDULE.first_pruning - iteration)
+        return np.flatnonzero(hope >= 1), worth
     signal = loadings.information * loadings.mean[: now.n_factors] ** 2 / problem.observed
     crowded = 1 + THRESHOLDS.crowding * ~level * (np.count_nonzero(~level) / n) ** 2
-    stays = (gains >= sums.costs) & (level | recurs(sums.moments, signal, support.inclusion, n - K))
+    stays = (worth >= 1) & (level | recurs(sums.moments, signal, support.inclusion, n - K))
     if stays.all() and (margin := gains - crowded * sums.costs).min(initial=0) < 0:
         stays[margin.argmin()] = False
-    return np.flatnonzero(stays)
+    return np.flatnonzero(stays), worth
 
 
 def _merge_gains(chunk: Chunk) -> Array:

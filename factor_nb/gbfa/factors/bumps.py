@@ -20,7 +20,7 @@ class Places(NamedTuple):
     groups: Array  # (samples,): numbered from 0; all zero if there are none
     coordinates: Array  # samples × dimensions, of which there may be none
 
-    def of(self, rows: Array) -> "Places":
+    def of(self, rows: Array | slice) -> "Places":
         return Places(self.groups[rows], self.coordinates[rows])
 
 

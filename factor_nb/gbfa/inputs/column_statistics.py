@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from ...core.blocks import Blocks
-from ...core.kernel import Array
+from ...core.kernel import Array, kernel
 from ...io.annotated import is_a
 
 # %% ../../../nbs/gbfa/inputs/column_statistics.ipynb #7385556d
@@ -98,16 +98,28 @@ def _dense_columns(block: Array, filled: Array) -> tuple[Array, ...]:
     return low, high, whole, total, squares
 
 
+@kernel
+def _stored_sums(columns: Array, entries: Array, width: int) -> Array:
+    "For each column's stored entries: their number, least, greatest, fractions, Σ x and Σ x²."
+    sums = np.zeros((width, 6))
+    sums[:, 1], sums[:, 2] = np.inf, -np.inf
+    for j, x in zip(columns, entries):
+        sums[j, 0] += 1
+        if x == x:
+            sums[j, 1], sums[j, 2] = min(sums[j, 1], x), max(sums[j, 2], x)
+            sums[j, 3] += x != np.floor(x)
+            sums[j, 4] += x
+            sums[j, 5] += x * x
+    return sums.T
+
+
 def _sparse_columns(block: Any, filled: Any) -> tuple[Array, ...]:
     n, p = block.shape
-    columns = block.indices.astype(np.intp)
-    entries, counts = block.data.astype(float), filled.data.astype(float)
-    low = np.where(np.bincount(columns, minlength=p) < n, 0.0, np.nan)  # zeros that are not stored
-    high = low.copy()
-    np.fmin.at(low, columns, entries)
-    np.fmax.at(high, columns, entries)
-    whole = np.bincount(columns[counts != np.floor(counts)], minlength=p) == 0
-    return low, high, whole, np.bincount(columns, counts, p), np.bincount(columns, counts**2, p)
+    stored, low, high, fractions, total, squares = _stored_sums(block.indices, block.data.astype(float), p)
+    low, high = np.where(
+        stored < n, [np.minimum(low, 0), np.maximum(high, 0)], [low, high]
+    )  # zeros not stored
+    return *np.where(low <= high, [low, high], np.nan), fractions == 0, total, squares
 
 
 def _block_census(block: Any) -> Census:

@@ -81,7 +81,7 @@ def _block_on_scale(block: Any, scale: Scale) -> Any:
         return scale.forward(block.toarray().astype(float, copy=False))
     block = sparse.csr_array(block)
     return sparse.csr_array(
-        (scale.forward(block.data.astype(float)), block.indices, block.indptr), block.shape
+        (scale.forward(block.data.astype(float)), block.indices.copy(), block.indptr), block.shape
     )
 
 

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from ...core.kernel import Array
@@ -27,14 +28,16 @@ MIN_FEATURES = 20  # a depth is never estimated from fewer
 
 def _block_depths(block: Any, mean: Array, weight: Array) -> Array:
     "(y, e) for each row; NaN where too few features are observed."
-    x, missing = split_missing(block.astype(float, copy=False))
+    x, missing = split_missing(block)
+    squared = np.square(x.data if sparse.issparse(x) else x, dtype=float)
+    squared = sparse.csr_array((squared, x.indices, x.indptr), x.shape) if sparse.issparse(x) else squared
     terms = np.column_stack([weight > 0, weight * mean, (weight * mean) ** 2])
     unseen = np.zeros((x.shape[0], 3)) if missing is None else missing @ terms
     n_features, expected, expected_squares = (terms.sum(axis=0) - unseen).T
     half_count = 0.5 * np.sum(weight * mean) / np.sum(mean[weight > 0])
     total = x @ weight + half_count
     depth = total / np.where(n_features >= MIN_FEATURES, expected, np.nan)
-    squares = (x * x) @ weight**2 - 2 * depth * (x @ (weight**2 * mean)) + depth**2 * expected_squares
+    squares = squared @ weight**2 - 2 * depth * (x @ (weight**2 * mean)) + depth**2 * expected_squares
     return np.array([np.log(depth), (np.maximum(squares, 0) + half_count**2) / total**2])
 
 

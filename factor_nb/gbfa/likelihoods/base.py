@@ -108,7 +108,7 @@ class Likelihood:
 
     def read(self, raw: Array, present: Array, columns: Columns, dtype: str) -> tuple[Array, Array]:
         "The `x` and `seen` of some raw values, of which only the `present` rows hold any."
-        return raw.astype(dtype, order="C"), present[:, None]
+        return np.require(raw, dtype, ["C", "W"]), present[:, None]
 
     def weigh(
         self,

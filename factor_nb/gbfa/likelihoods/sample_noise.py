@@ -8,10 +8,11 @@ __all__ = ['sample_trust']
 # %% ../../../nbs/gbfa/likelihoods/sample_noise.ipynb #c1d19310
 import numpy as np
 
-from ...core.kernel import Array
+from ...core.kernel import Array, kernel
 from ..tuning import THRESHOLDS
 
 # %% ../../../nbs/gbfa/likelihoods/sample_noise.ipynb #d5a649e5
+@kernel
 def sample_trust(noise: Array, observed: Array) -> Array:
     "u, from each sample's mean squared residual (in units of the usual noise) and its number of entries."
     count = np.maximum(observed, 1)

@@ -44,7 +44,7 @@ class SlabPrior(NamedTuple):
     def loading_step(
         self, panels: list[Regressed], freedom: Array, levels: int = 0, each: Each = map
     ) -> tuple[list[Regressed], Support]:
-        "The W step. The regressions are used up."
+        "The W step. The regressions move with the loadings."
         (priors, evidence, inclusion), tied = np.empty((3, *self.switches.trust.shape)), self.tied.any(axis=1)
 
         def solve(part: Regressed) -> tuple[Regressed, Array]:
