@@ -298,7 +298,6 @@ def test_the_commands_do_not_wait_for_libraries_that_they_do_not_need(study):
 
 
 def test_associations_scales_and_columns(capsys):
-    pytest.importorskip("statsmodels")
     rng = np.random.default_rng(0)
     np.exp(VIEWS["rna"]).assign(other=1.0).to_csv("linear.csv")
     clinic = pd.DataFrame(

@@ -6,7 +6,7 @@ import pytest
 from omics_studies import study
 
 from factor_nb import GBFA
-from factor_nb.gbfa.analysis.associate import association_table
+from factor_nb.gbfa.analysis.associate import association_table, hazards
 
 VIEWS, Z = study()
 RNG = np.random.default_rng(3)
@@ -113,3 +113,17 @@ def test_real_survival_agrees_with_lifelines_and_shuffles_keep_the_rate(real, sh
     rng = np.random.default_rng(0)
     shuffled = [model.associate(clinic.set_axis(rng.permutation(clinic.index)), survival) for _ in range(8)]
     assert (pd.concat(shuffled).p_value < 0.05).mean() < 0.075
+
+
+def test_hazards_with_many_ties_and_an_outlier_agree_with_statsmodels():
+    rng = np.random.default_rng(3)
+    z, event = rng.standard_t(3, size=(3000, 3)) * [1, 1e-3, 50], rng.random(3000) < 0.6
+    time = np.ceil(4 * rng.exponential(np.exp(-0.5 * np.tanh(z[:, 0]))))
+    z[time.argmin(), 0] = 40
+    ours = hazards(time, event, np.column_stack([z, np.full(3000, 0.1)]))
+    cox = pytest.importorskip("statsmodels.duration.hazard_regression").PHReg
+    for l, factor in enumerate(z.T):
+        fit = cox(time, factor[:, None], event, ties="efron").fit()
+        expected = [*fit.params, *fit.conf_int()[0], *fit.pvalues]
+        np.testing.assert_allclose([part[l] for part in ours[1:]], expected, rtol=1e-5)
+    assert np.isnan(ours.effect[3])
