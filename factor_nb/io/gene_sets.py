@@ -11,7 +11,7 @@ import csv
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import chain, count, islice, pairwise, zip_longest
+from itertools import chain, count, islice, pairwise, repeat, zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,7 +47,10 @@ def ragged_rows(path: FilePath) -> Iterator[list[str]]:
         mark = "\t" if any("\t" in line for line in opening) else mark
         for line in chain(opening, file):
             cells = next(csv.reader([line], delimiter=mark)) if mark in (",", ";") else line.split(mark)
-            if any(cells := [cell.strip(' "\n').removesuffix(",1.0") for cell in cells]):  # Enrichr's weight
+            cells = list(map(str.strip, cells, repeat(' "\n')))
+            if ",1.0" in line:  # Enrichr's weight
+                cells = [cell.removesuffix(",1.0") for cell in cells]
+            if any(cells):
                 yield cells
 
 

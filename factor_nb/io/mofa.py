@@ -6,7 +6,7 @@
 __all__ = ['GROUP', 'MofaView', 'write_mofa']
 
 # %% ../../nbs/io/mofa.ipynb #e2e6a304
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import h5py
@@ -34,31 +34,35 @@ def _ascii(names: Iterable[Any]) -> list[bytes]:
     return [str(name).encode("ascii", "backslashreplace") for name in names]
 
 
-def _blocks(view: MofaView, Z: Array, W: Array, members: Array) -> Iterator[tuple[slice, Array, Array]]:
-    "A few `members` at a time: their positions among those, their rows of Y before centring, and of Z Wᵀ."
-    step = max(2**20 // len(W), 1)
-    for some in (slice(start, start + step) for start in range(0, len(members), step)):
-        rows, signal = view.rows[members[some]], Z[members[some]] @ W.T
-        block = view.values[rows[rows >= 0]]
-        block = block.compute() if hasattr(block, "compute") else block
-        padded = np.full(signal.shape, np.nan)
-        padded[rows >= 0] = (block.toarray() if sparse.issparse(block) else block)[:, view.columns]
-        yield some, view.convert(padded, signal, members[some]), signal
+def _converted(view: MofaView, signal: Array, samples: Array) -> Array:
+    "These samples' rows of Y, before centring."
+    rows = view.rows[samples]
+    block = view.values[rows[rows >= 0]]
+    block = block.compute() if hasattr(block, "compute") else block
+    padded = np.full(signal.shape, np.nan)
+    padded[rows >= 0] = (block.toarray() if sparse.issparse(block) else block).take(view.columns, axis=1)
+    return view.convert(padded, signal, samples)
 
 
 def _write_view(file: h5py.File, key: str, view: MofaView, Z: Array, W: Array, members: Array) -> Array:
     "Write a view's data for one group. Returns R² for all factors, then for each."
-    sums = [(np.nansum(Y, axis=0), np.isfinite(Y).sum(axis=0)) for _, Y, _ in _blocks(view, Z, W, members)]
-    totals, counts = np.sum(sums, axis=0)
-    file[f"intercepts/{key}"] = centre = totals / np.maximum(counts, 1)
+    step = max(2**17 // len(W), 32)
+    runs = [slice(start, start + step) for start in range(0, len(members), step)]
     stored = file.create_dataset(f"data/{key}", (len(members), len(W)), float)
-    squares, removed = 0.0, np.zeros(1 + Z.shape[1])
-    for some, Y, signal in _blocks(view, Z, W, members):
-        stored[some] = Y = Y - centre
-        seen, Y, z = np.isfinite(Y), np.nan_to_num(Y), Z[members[some]]
+    totals, counts = np.zeros((2, len(W)))
+    for some in runs:
+        stored[some] = Y = _converted(view, Z[members[some]] @ W.T, members[some])
+        seen = np.isfinite(Y)
+        totals, counts = totals + Y.sum(axis=0, where=seen), counts + seen.sum(axis=0)
+    file[f"intercepts/{key}"] = centre = totals / np.maximum(counts, 1)
+    squares, removed, W_squared = 0.0, np.zeros(1 + Z.shape[1]), W**2
+    for some in runs:
+        stored[some] = Y = stored[some] - centre
+        seen, z = np.isfinite(Y), Z[members[some]]
+        Y[~seen], signal = 0, seen * (z @ W.T)
         squares += np.vdot(Y, Y)
-        removed[0] += np.vdot(2 * Y - signal, seen * signal)
-        removed[1:] += np.sum(2 * z * (Y @ W) - z**2 * (seen @ W**2), axis=0)
+        removed[0] += 2 * np.vdot(Y, signal) - np.vdot(signal, signal)
+        removed[1:] += np.sum(2 * z * (Y @ W) - z**2 * (seen @ W_squared), axis=0)
     return 100 * removed / (squares or 1)
 
 

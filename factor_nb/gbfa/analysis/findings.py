@@ -24,6 +24,10 @@ from ...show.words import counted, listed
 SIGNIFICANT = 0.05  # for adjusted p-values
 
 
+def _significant(tests: pd.DataFrame | None) -> pd.DataFrame | None:
+    return None if tests is None else tests[tests["q_value"] <= SIGNIFICANT]
+
+
 class Findings(NamedTuple):
     "Clusters, lists and tests."
 
@@ -40,12 +44,12 @@ class Findings(NamedTuple):
     @property
     def associated(self) -> pd.DataFrame | None:
         "The significant rows of `associations`."
-        return None if self.associations is None else self.associations.query(f"q_value <= {SIGNIFICANT}")
+        return _significant(self.associations)
 
     @property
     def enriched(self) -> pd.DataFrame | None:
         "The significant rows of `enrichment`."
-        return None if self.enrichment is None else self.enrichment[self.enrichment["q_value"] <= SIGNIFICANT]
+        return _significant(self.enrichment)
 
 
 def is_in_time(model: Any) -> bool:

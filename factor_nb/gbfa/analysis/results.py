@@ -130,7 +130,8 @@ def imputed_views(
         if len(groups) == 1 and layout.varying.all():
             values = expected.pop(0)
         else:
-            values = np.tile(layout.constant, (len(samples), 1))
+            values = np.empty((len(samples), len(layout.features)))
+            values[:, ~layout.varying] = layout.constant[~layout.varying]
             for columns in groups:
                 values[:, columns] = expected.pop(0)
         views[view] = pd.DataFrame(values, samples, layout.features, copy=False)
@@ -165,7 +166,7 @@ def training_notices(study: Study, coding: Coding | None, graph: Any) -> list[st
 def sample_notices(study: Study, samples: pd.Index) -> list[str]:
     "Sentences about values that were left out, and samples of which nothing is observed."
     absent = samples[~np.any([*study.seen.values()], axis=0)]
-    notice = f"{len(absent)} sample(s) are missing from every view, and their factors are the prior mean, 0"
+    notice = f"{len(absent)} sample(s) are missing from every view, and get the prior's mean factors"
     return study.notices + ([f"{notice}: {a_few(absent)}."] if len(absent) else [])
 
 
