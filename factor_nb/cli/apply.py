@@ -11,6 +11,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import factor_nb
 from .folder import earlier_run, results_folder
 from .options import options_of_kind
@@ -81,17 +83,15 @@ def _to_samples(model: Any, arguments: Namespace, notes: list[str]) -> None:
         places = read_places(arguments, obs, tables)
         n_clusters = given.get("n_clusters") or _clusters_of_the_fit(Path(arguments.model).expanduser())
 
-        with dask_client(arguments) as client:
-            options = {
-                "covariates": covariates,
-                "size_factors": by_view.get("size_factors"),
-                "client": client,
-                **places,
-            }
-            factors, sd = model.set_output(transform="pandas").transform(tables, return_sd=True, **options)
-            clusters = model.assign(tables, n_clusters, **options)
-            if "impute" in given:
-                write_views(model.impute(tables, **options), folder / "imputed.csv")
+        subtypes, size_factors = model._subtype_rule(n_clusters), by_view.get("size_factors")
+        with dask_client(arguments) as client:  # one pass gives what transform, assign and impute would
+            found = model._infer(tables, covariates, size_factors=size_factors, client=client, **places)
+        factors, sd = (
+            pd.DataFrame(part, found.names, model.factors_.columns) for part in (found.factors, found.sd)
+        )
+        clusters = found.among(subtypes)
+        if "impute" in given:
+            write_views(model._imputed(found), folder / "imputed.csv")
         sizes = [
             f"{size:,} in cluster {k}"
             for k, size in clusters[clusters >= 0].value_counts().sort_index().items()

@@ -100,6 +100,11 @@ class _Found(NamedTuple):
     places: Places
     study: Study
 
+    def among(self, subtypes: Subtypes) -> pd.Series:
+        "Each sample's subtype, or -1 if it has no usable data."
+        usable = np.any([*self.study.seen.values()], axis=0) & ~self.inferred.set_aside
+        return pd.Series(np.where(usable, subtypes.assign(self.factors), -1), self.names, name="cluster")
+
 
 class GBFA(TransformerMixin, Presentable):
     """Generalized Bayesian factor analysis: sparse factors shared by tables of mixed types.
@@ -415,10 +420,7 @@ class GBFA(TransformerMixin, Presentable):
         """
         check_is_fitted(self)
         if X is not None:
-            found = self._infer(X, covariates, groups, coordinates, size_factors, client)
-            return self._expected(
-                found.names, found.inferred, found.parameters, found.design, found.study.offsets, found.places
-            )
+            return self._imputed(self._infer(X, covariates, groups, coordinates, size_factors, client))
         if size_factors is not None or coordinates is not None:
             raise ValueError("size_factors and coordinates describe new samples. Give X too, or neither.")
         design = self._design
@@ -431,6 +433,11 @@ class GBFA(TransformerMixin, Presentable):
             )
             design = self._coding and self._known_design(table)
         return self._expected(self.factors_.index, self._inferred, self._parameters, design, self._offsets)
+
+    def _imputed(self, found: _Found) -> dict[str, pd.DataFrame]:
+        return self._expected(
+            found.names, found.inferred, found.parameters, found.design, found.study.offsets, found.places
+        )
 
     def _training_samples(self) -> Samples:
         return Samples(self.factors_.index, not only_counts_rows(self.factors_.index), {})
@@ -561,15 +568,7 @@ class GBFA(TransformerMixin, Presentable):
     ) -> pd.Series:
         "New samples' places among the subtypes that `cluster` gives for the same `n_clusters`."
         subtypes = self._subtype_rule(n_clusters, max_clusters)
-        names, factors, _, inferred, *_, study = self._infer(
-            X, covariates, groups, coordinates, size_factors, client
-        )
-        usable = np.any([*study.seen.values()], axis=0)
-        return pd.Series(
-            np.where(usable & ~inferred.set_aside, subtypes.assign(factors), -1),
-            names,
-            name="cluster",
-        )
+        return self._infer(X, covariates, groups, coordinates, size_factors, client).among(subtypes)
 
     def separation(
         self,
