@@ -7,6 +7,7 @@ website:
         contents:
           - guide/digits.ipynb
           - guide/cll.ipynb
+          - guide/blood_cells.ipynb
           - guide/infant_gut.ipynb
           - guide/localizer.ipynb
       - section: "Primers"
