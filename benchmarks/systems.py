@@ -136,9 +136,10 @@ def noise(seeds):
 
 
 def brain_subjects(study, form):
-    """A whole-brain study as "two runs", "one run" or "estimates"."""
-    if form == "estimates":
-        return [Subject.from_betas(fmri_brain.betas(s), fmri_brain.CONDITIONS, s.voxels) for s in study]
+    """A whole-brain study as "two runs", "one run", "estimates" or "one estimate", which is their mean."""
+    if "estimate" in form:
+        betas = [b if form == "estimates" else b.mean(axis=0) for b in map(fmri_brain.betas, study)]
+        return [Subject.from_betas(b, fmri_brain.CONDITIONS, s.voxels) for b, s in zip(betas, study)]
     runs = [[Run(run.bold, run.events, fmri_brain.TR, run.confounds) for run in s.runs] for s in study]
     return [Subject(own[: 1 if form == "one run" else 2], voxels=s.voxels) for own, s in zip(runs, study)]
 
@@ -170,6 +171,14 @@ def brain(seeds):
             yield form, brain_row(study, FunctionalSystems().fit(brain_subjects(study, form)))
         study = fmri_brain.simulate(seed, fwhm=0)
         yield "unsmoothed", brain_row(study, FunctionalSystems().fit(brain_subjects(study, "two runs")))
+
+
+def unrepeated(seeds):
+    """Whole brains with one estimate of each condition. Target: painted under 0.01."""
+    for seed, task in product(seeds, (True, False)):
+        study = fmri_brain.simulate(seed, mm=4, task=task)
+        scores = fmri_brain.score(study, FunctionalSystems().fit_predict(brain_subjects(study, "one estimate")))
+        yield "task" if task else "rest", {name: scores[name] for name in ("systems", "index", "painted")}
 
 
 def brain_job(ours, seed):
@@ -283,6 +292,6 @@ def averaged(part):
 
 if __name__ == "__main__":
     simulated = [averaged(part) for part in (scenarios, published, designs, silent, noise, surface)]
-    simulated += [averaged(part) for part in (brain, rest, groups, images)]
+    simulated += [averaged(part) for part in (brain, rest, unrepeated, groups, images)]
     real = [on_real_data(averaged(part)) for part in (localizer, cerebellum, counts)]
     run_parts(simulated + real, __doc__, seeds=[0, 1, 2])

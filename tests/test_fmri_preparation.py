@@ -42,6 +42,16 @@ def one_run(rng, spoil=lambda bold: None, restate=lambda events: events, tr=2.0,
     return [Run(bold, restate(events), tr, **options)]
 
 
+@pytest.mark.parametrize("dtype, order", [("i2", "F"), (">f8", "C"), ("g", "C")])
+def test_an_array_s_type_and_layout_change_nothing(rng, dtype, order):
+    (run,) = one_run(rng)
+    whole = np.round(run.bold / run.bold.mean() * 5000)
+    given = whole.astype(dtype, order)
+    given.flags.writeable = False
+    plain, other = (fit(lambda bold=bold: [Run(bold, run.events, 2.0)], 1) for bold in (whole, given))
+    assert_allclose(other.responses_, plain.responses_, atol=1e-3)
+
+
 @pytest.mark.parametrize("name", ["jolts_and_a_lost_scan", "events_with_a_modulation", "bright_first_scans"])
 def test_blemishes(name, rng, request):
     if name == "bright_first_scans":

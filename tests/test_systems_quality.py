@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from conftest import ROOT
 
-from factor_nb import FunctionalSystems, read_bids
+from factor_nb import FunctionalSystems, Subject, read_bids
 
 sys.path.append(str(ROOT))
 from benchmarks import systems as bench  # noqa: E402
@@ -101,6 +101,19 @@ def test_a_whole_brain_has_its_five_systems(brain, form, error):
     assert (
         row["five, p < .01"] and row["index"] > 0.88 and row["painted"] < 0.005 and row["worst error"] < error
     )
+
+
+def test_one_estimate_of_each_condition_leaves_a_brain_s_silent_voxels_out(brain):
+    labels = FunctionalSystems().fit_predict(bench.brain_subjects(brain, "one estimate"))
+    scores = bench.fmri_brain.score(brain, labels)
+    assert scores["painted"] < 0.01 and scores["index"] > 0.85
+
+
+def test_a_shared_baseline_is_no_system():
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(3, 20, 800)) + 0.7 * rng.normal(size=(3, 1, 800))
+    subjects = [Subject.from_betas(each, map(str, range(20))) for each in noise]
+    assert FunctionalSystems().fit(subjects).n_systems_ == 0
 
 
 def test_a_brain_at_rest_has_none():

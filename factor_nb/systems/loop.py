@@ -111,7 +111,10 @@ def read_subject(model: Model, named: tuple[str, Source]) -> State:
         basis = method.basis(min(run.tr for run in source.runs))
         reduced = method.noise(recording.read_runs(source, model.conditions, basis, method.confounds), basis)
     else:
-        basis, reduced = BETA_BASIS, recording.from_betas(source, model.conditions, method.errors)
+        basis, reduced = (
+            BETA_BASIS,
+            recording.from_betas(source, model.conditions, method.errors, method.silent_class),
+        )
     if not any(len(patch.voxels) for patch in reduced.patches):
         raise ValueError(
             f"Subject {name!r} has no usable voxel: each is constant, not finite, or wholly explained by "
@@ -179,7 +182,8 @@ def propose_merges(blocks: Blocks, group: Group, sizes: Array, silence: bool, ma
     graded = gains[1] + (costs if mature and not testable else costs / 2)
     if group.graded and group.shapes is not None:
         net = with_shapes(net, graded, group.shapes, observations, pairs)
-    return merge.choose_merges(pairs, net, n_systems + 1)
+    empty = np.append(False, sizes[1:] < tuning.EMPTY)  # these go at once, and hold up no other merge
+    return merge.choose_merges(pairs, np.where(empty[pairs].any(axis=1), -np.inf, net), len(empty)) * ~empty
 
 # %% ../../nbs/systems/loop.ipynb #48005f5b
 def start(blocks: Blocks, n_systems: int, n_conditions: int) -> Array:
@@ -228,7 +232,7 @@ class Fit(NamedTuple):
 def has_settled(report: steps.Report, objective: list[float], tol: float) -> bool:
     "Whether the labels and the free energy have nearly stopped moving, once the start is over."
     slack = tol * report.n_voxels
-    if len(objective) <= tuning.JOINT_PASSES or report.moved > slack:
+    if len(objective) <= tuning.JOINT_PASSES + 1 or report.moved > slack:
         return False
     return abs(objective[-1] - objective[-2]) <= tuning.BOUND_TOLERANCE * slack
 
@@ -244,7 +248,8 @@ def iterate(
         report = blocks.sum(steps.update_subject, group)  # lines 4 to 9
         bound = report.bound - dirichlet_divergence(update_profiles(group.counts), tuning.PRIOR_COUNT)
         group = update_group(group, report)  # line 10
-        settled, target = has_settled(report, objective, settings.tol), np.arange(len(report.sizes))
+        settled = has_settled(report, [*objective, bound + shares.bound], settings.tol)
+        target = np.arange(len(report.sizes))
         if settled or iteration >= merges_due:  # line 11
             mature = settled or iteration >= tuning.MATURE
             target = propose_merges(blocks, group, report.sizes, method.silent_class, mature)

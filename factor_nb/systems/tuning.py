@@ -8,9 +8,10 @@ __all__ = ['PRIOR_COUNT', 'NOISE_SHAPE', 'MEAN_ALPHA', 'MEAN_GAMMA', 'ALPHA_PER_
            'FIRST_GUESS', 'BOUND_SLACK', 'CONFIDENCE', 'OWN_SHAPE', 'OWN_SHAPE_VOXELS', 'OFFSET_WORTH', 'TRIAL_SECONDS',
            'SPARE', 'NOISE_PRIOR_SCANS', 'CORE', 'SPLIT', 'NOISY_VOXEL', 'NEIGHBOUR_WEIGHT', 'LEAST_SHARE',
            'LEAST_FREEDOM', 'RECURS', 'RECURS_IN_A_BRAIN', 'DIFFERS', 'LOOK_ALIKE', 'SAME_SHAPE', 'WHOLE_BRAIN',
-           'SCREEN_LEVELS', 'NETWORK_SAMPLE', 'MOST_NETWORKS', 'NETWORK_EDGE', 'FOLLOWS_TASK', 'FIRST_TRY', 'CROWDED',
-           'WARM_UP', 'JOINT_PASSES', 'SLOW_EVERY', 'SETTLED_RESPONSE', 'MATURE', 'SHARE_ROUNDS', 'STRENGTH_STEP',
-           'BOUND_TOLERANCE', 'OFFSET_SYSTEMS', 'OFFSET_PASSES', 'OFFSET_STEP']
+           'SCREEN_LEVELS', 'MOSTLY_NOISE', 'TYPICAL_NOISE', 'NETWORK_SAMPLE', 'MOST_NETWORKS', 'NETWORK_EDGE',
+           'FOLLOWS_TASK', 'FIRST_TRY', 'CROWDED', 'WARM_UP', 'JOINT_PASSES', 'SLOW_EVERY', 'SETTLED_RESPONSE', 'EMPTY',
+           'MATURE', 'SHARE_ROUNDS', 'STRENGTH_STEP', 'BOUND_TOLERANCE', 'OFFSET_SYSTEMS', 'OFFSET_PASSES',
+           'OFFSET_STEP']
 
 # %% ../../nbs/systems/tuning.ipynb #4371a4e6
 PRIOR_COUNT = 1.0  # of each level in a profile: a flat Dirichlet
@@ -54,6 +55,8 @@ SAME_SHAPE = 0.97  # the cosine above which two responses are one, however well 
 # %% ../../nbs/systems/tuning.ipynb #3df876d1
 WHOLE_BRAIN = 10_000  # voxels, for the screen and the networks; a smaller mask is cheap, and may all respond
 SCREEN_LEVELS = 0.02, 0.002  # silent voxels let through singly, and as seeds that bring their neighbours
+MOSTLY_NOISE = 1.3  # mean over median eigenvalue of single estimates: 1.1 in a brain, 1.7 in a cerebellum
+TYPICAL_NOISE = 4 / 3  # times their median variance; at 1, up to 4% of silent voxels were painted
 NETWORK_SAMPLE = 3000  # voxels; hundreds then lie in each network, and the search costs little
 MOST_NETWORKS = 20  # of a run, each of which costs a degree of freedom
 NETWORK_EDGE = 1.1  # a network's variance over the largest in white noise, with a margin for smoothness
@@ -66,6 +69,7 @@ WARM_UP = 2  # passes for which the first guess of who responds is kept, while t
 JOINT_PASSES = 4  # before the published rules, which would keep the errors of their start
 SLOW_EVERY = 4  # passes between estimates of ν, and between searches for merges; half that after a merge
 SETTLED_RESPONSE = 0.003  # of its length; a response that moves less is updated only when ν is
+EMPTY = 0.1  # expected voxels, below which a system is dropped without being weighed
 MATURE = 20  # iterations until merges count their whole price, so that a young system has time to sharpen
 SHARE_ROUNDS = 3  # of tables, sticks and concentrations, which cost little and settle slowly
 STRENGTH_STEP = 0.5  # the most that b moves at once, so that early labels do not freeze

@@ -95,7 +95,9 @@ def project(sums: Products) -> tuple[Array, Array, Array]:
     "Ξᵀy, ΞᵀΞ and ‖y‖² after the nuisance is projected out."
     inverse_root = np.linalg.inv(np.linalg.cholesky(sums.ff))
     fx, fy = inverse_root @ sums.xf.T, inverse_root.astype(sums.fy.dtype) @ sums.fy
-    return sums.xy - fx.T.astype(fy.dtype) @ fy, sums.xx - fx.T @ fx, sums.yy - column_dots(fy, fy)
+    xy = -fx.T.astype(fy.dtype) @ fy
+    xy += sums.xy
+    return xy, sums.xx - fx.T @ fx, sums.yy - column_dots(fy, fy)
 
 # %% ../../../nbs/systems/signal/statistics.ipynb #58e25734
 @kernel
@@ -120,7 +122,8 @@ def detrend(
     scans, f = np.arange(len(bold)) if scans is None else scans, f.astype(np.float32)
     y = _less_first_scan(bold, scans, first, scale.astype(np.float32))
     weights = f.T @ y
-    y -= f @ weights
+    for some in (slice(t, t + 160) for t in range(0, len(y), 160)):  # the fit then stays in the cache
+        y[some] -= f[some] @ weights
     return y, weights
 
 

@@ -19,6 +19,7 @@ from scipy.special import logsumexp
 
 from ...core.kernel import Array
 from .design import Series, canonical_regressors, nuisance
+from .networks import principal_courses
 from .statistics import detrend
 
 # %% ../../../nbs/systems/signal/timing.ipynb #3f85c9ed
@@ -31,11 +32,8 @@ def leading_components(y: Array, f: Array) -> Array:
     lengths = np.sqrt(np.einsum("tv,tv->v", y, y, dtype=float))
     usable = np.isfinite(lengths) & (lengths > 0)
     y = y.compress(usable, axis=1) / lengths[usable].astype(np.float32)
-    span = np.random.default_rng(0).standard_normal((len(y), 2 * N_COMPONENTS), np.float32)
-    for _ in range(2):
-        span = np.linalg.qr(y @ (y.T @ span))[0]
-    shares, turn = np.linalg.eigh((span.T @ y) @ (y.T @ span))
-    return (span @ turn[:, shares > 1e-4 * shares[-1]])[:, -N_COMPONENTS:].astype(float)
+    shares, courses = principal_courses(y, 2 * N_COMPONENTS, 2)
+    return courses[:, shares > 1e-4 * shares[-1]][:, -N_COMPONENTS:].astype(float)
 
 # %% ../../../nbs/systems/signal/timing.ipynb #f7d9103d
 LAGS = 4

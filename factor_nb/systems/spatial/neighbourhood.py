@@ -26,10 +26,12 @@ def grid_adjacency(ijk: Array) -> csr_array:
     strides = np.array([extent[1] * extent[2], extent[2], 1])
     address = strides @ axes
     order = np.argsort(address)
-    address, table = address[order], np.empty((len(ijk), 6), np.int32)
-    for side, step in enumerate([*strides, *-strides]):
+    address, table = address[order], np.full((len(ijk), 6), -1, np.int32)
+    for axis, step in enumerate(strides):
         nearest = np.searchsorted(address, address + step).clip(max=len(ijk) - 1)
-        table[order, side] = np.where(address[nearest] == address + step, order[nearest], -1)
+        touch = address[nearest] == address + step
+        lower, upper = order[touch], order[nearest[touch]]
+        table[lower, axis], table[upper, 3 + axis] = upper, lower
     found = np.flatnonzero(table >= 0)
     starts = np.searchsorted(found, 6 * np.arange(len(ijk) + 1)).astype(np.int32)
     return csr_array((np.ones(len(found), np.float32), table.take(found), starts), (len(ijk), len(ijk)))
@@ -52,14 +54,14 @@ def greedy_colours(starts: Array, neighbours: Array, order: Array) -> Array:
 def neighbour_sums(starts: Array, neighbours: Array, values: Array, voxels: Array) -> Array:
     "V for some `voxels`, as rows × voxels. The first two arguments are a CSR matrix's."
     sums = np.empty((len(values), len(voxels)), values.dtype)
-    for k in range(len(values)):
+    for first in range(0, len(values), 3):  # three rows share one walk along the edges
+        a, b, c = first, min(first + 1, len(values) - 1), min(first + 2, len(values) - 1)
         for n, i in enumerate(voxels):
-            total = values.dtype.type(0)
-            for edge in range(
-                np.uint64(starts[i]), np.uint64(starts[i + 1])
-            ):  # unsigned indices need no check
-                total += values[k, np.uint64(neighbours[edge])]
-            sums[k, n] = total
+            x = y = z = values.dtype.type(0)
+            for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):  # unsigned needs no check
+                other = np.uint64(neighbours[edge])
+                x, y, z = x + values[a, other], y + values[b, other], z + values[c, other]
+            sums[a, n], sums[b, n], sums[c, n] = x, y, z
     return sums
 
 # %% ../../../nbs/systems/spatial/neighbourhood.ipynb #19a0c1b3

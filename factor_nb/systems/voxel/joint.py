@@ -86,6 +86,10 @@ def joint_moments(
     "Fill the moments of x. Return the counts Σ_i q(z = k) q(x = u | z = k): systems × conditions × levels."
     n_conditions, n_levels, n_voxels = likelihood.shape
     counts, real = np.zeros(profiles.shape), mean.dtype.type
+    sizes = np.zeros(len(profiles))
+    for k in range(len(profiles)):
+        for i in range(n_voxels):
+            sizes[k] += membership[k, i] * responds[i]
     share, marginal = np.empty(n_voxels, mean.dtype), np.empty((n_levels, n_voxels), mean.dtype)
     for s in range(n_conditions):
         marginal[:] = 0
@@ -94,11 +98,12 @@ def joint_moments(
                 share[i] = membership[k, i] / _mix(profiles, k, s, likelihood, i, levels)
             for u in range(n_levels):
                 count, profile = real(0), profiles[k, s, u]
-                for i in range(n_voxels):
+                for i in range(n_voxels if levels[u] else 0):
                     both = share[i] * profile * likelihood[s, u, i]
                     marginal[u, i] += both
                     count += responds[i] * both
                 counts[k, s, u] = count
+            counts[k, s, levels.index(0.0)] = max(sizes[k] - counts[k, s].sum(), 0)
         for i in range(n_voxels):
             first = second = real(0)
             for u in range(len(levels)):
