@@ -37,13 +37,13 @@ def import_extra(module: str, extra: str) -> Any:
 def _stored_rows(file: str, key: str, rows: slice) -> Any:
     with h5py.File(file) as opened:
         is_dense = isinstance(stored := opened[key], h5py.Dataset)
-        return stored[rows] if is_dense else import_module("anndata.io").sparse_dataset(stored)[rows].tocsr()
+        return stored[rows] if is_dense else import_module("anndata.io").sparse_dataset(stored)[rows]
 
 
-def _in_blocks(stored: Any, shape: tuple[int, int]) -> Any:
+def _in_blocks(stored: Any, shape: tuple[int, int], step: int) -> Any:
     import dask.array
 
-    read, step = partial(_stored_rows, stored.file.filename, stored.name), max(2**22 // shape[1], 1)
+    read = partial(_stored_rows, stored.file.filename, stored.name)
     empty, runs = read(slice(0, 0)), [slice(at, min(at + step, shape[0])) for at in range(0, shape[0], step)]
     blocks = [(dask.delayed(read)(rows), (rows.stop - rows.start, shape[1])) for rows in runs]
     return dask.array.concatenate([dask.array.from_delayed(*block, meta=empty) for block in blocks])
@@ -58,10 +58,14 @@ def matrix_of(data: Any, layer: str | None) -> Any:
         raise ValueError(f"X is empty. Choose one of its layers {list(data.layers)} with layer=.")
     on_disk = getattr(matrix, "group", matrix)  # a sparse matrix is a group of arrays
     if is_a(on_disk, "h5py", "HLObject") or is_a(on_disk, "zarr", "Group"):
+        if getattr(matrix, "format", None) == "csc":
+            return matrix.to_memory()
         import_extra("dask.array", "dask")
+        (n, p), values = matrix.shape, on_disk if on_disk is matrix else on_disk["data"]
+        step = max(min(2**20 * n // max(values.size, 1), n), 1)
         if "encoding-type" not in on_disk.attrs:
-            return _in_blocks(on_disk, matrix.shape)
-        return import_module("anndata.experimental").read_elem_lazy(on_disk)
+            return _in_blocks(on_disk, (n, p), step)
+        return import_module("anndata.experimental").read_elem_lazy(on_disk, chunks=(step, p))
     return matrix
 
 # %% ../../nbs/io/annotated.ipynb #679f0cd0
