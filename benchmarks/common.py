@@ -23,7 +23,8 @@ def on_real_data(part):
     return part if REAL_DATA.is_dir() else skipped
 
 
-def _resident(field):
+def resident(field):
+    """This process's MiB now ("VmRSS") or at its peak ("VmHWM")."""
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
@@ -31,12 +32,12 @@ def measure(call, repeats=1):
     """The result of `call()`, its CPU and wall seconds (the least of the repeats), and the MiB that it added
     to the process at its peak. It needs Linux."""
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, times = _resident("VmRSS"), []
+    before, times = resident("VmRSS"), []
     for _ in range(repeats):
         result, cpu, wall = None, time.process_time(), time.perf_counter()
         result = call()
         times.append((time.process_time() - cpu, time.perf_counter() - wall))
-    return result, *map(min, zip(*times)), _resident("VmHWM") - before
+    return result, *map(min, zip(*times)), resident("VmHWM") - before
 
 
 def _with_one_thread(job, arguments):

@@ -1,6 +1,6 @@
 """How time and memory grow, what a second thread gives, and what everything but the fit costs.
 
-python -m benchmarks.scaling [threads growth cells calls first_use]
+python -m benchmarks.scaling [threads growth cluster calls first_use] [--cells 1000000]
 """
 
 import os
@@ -10,15 +10,16 @@ import tempfile
 import time
 import tracemalloc
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 
 import nibabel
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from benchmarks import omics, systems
-from benchmarks.common import alone, measure, on_real_data, run_parts, show
+from benchmarks.cells import drawn_cells
+from benchmarks.common import alone, measure, on_real_data, resident, run_parts, show
 from benchmarks.speed import LARGE_FMRI
 from factor_nb import GBFA, FunctionalSystems, Run, Subject, load, read_views
 from factor_nb.io.gene_sets import read_gene_sets
@@ -68,7 +69,7 @@ def threads_job(name):
     }
 
 
-def threads():
+def threads(**_):
     rows = {name: alone(threads_job, name) for name in ("gaussian", "mixed", "missing", "fMRI")}
     show("Two threads, and the further memory that they need", pd.DataFrame(rows).T, ".2f")
 
@@ -83,7 +84,7 @@ def growth_job(model, sizes):
     return np.array([cpu / fitted.n_iter_, allocated(lambda: fit(1))])
 
 
-def growth():
+def growth(**_):
     bases = {"GBFA": dict(n=500, genes=1000, edges=1), "FunctionalSystems": dict(subjects=4, voxels=1500)}
     rows = {}
     for model, base in bases.items():
@@ -93,28 +94,44 @@ def growth():
     show("The cost of ten times as many", pd.DataFrame(rows, ["time an iteration", "memory"]).T, ".1f")
 
 
-def cells_job(n_cells=100_000, n_genes=2000):
-    rng = np.random.default_rng(0)
-    loadings = rng.normal(0, 0.5, (10, n_genes)) * (rng.random((10, n_genes)) < 0.1)
-    level, blocks = rng.normal(-2.5, 1, n_genes), []
-    for _ in range(n_cells // 1000):
-        rate = np.exp(level + rng.normal(0, 0.4, (1000, 1)) + rng.normal(size=(1000, 10)) @ loadings)
-        blocks.append(sparse.csr_array(rng.poisson(rng.gamma(4, rate / 4)).astype(np.float32)))
-    counts = sparse.vstack(blocks, format="csr")
-    del blocks
-    omics.quiet_fit(GBFA(), counts[:300])
-    model, cpu, wall, _ = measure(lambda: GBFA().fit(counts))
-    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-    row = {
-        "non-zero": counts.nnz / n_cells / n_genes,
-        "factors": model.n_factors_,
-        "iterations": model.n_iter_,
-    }
-    return row | {"CPU s": cpu, "wall s": wall, "whole process, MiB": peak}
+def write_cells(path, n):
+    drawn_cells(n, 0).write_h5ad(path)
 
 
-def cells():
-    show("Sparse counts with 10 true factors", pd.DataFrame({"100,000 × 2,000": alone(cells_job)}).T, ".4g")
+def cluster_job(path, n_workers):
+    """A fit from a file that stays on disk. The client and the scheduler share this process."""
+    import anndata
+    from distributed import Client
+
+    def on_workers(function, *arguments):
+        return sum(client.run(function, *arguments).values()) if client else 0.0
+
+    warnings.simplefilter("ignore", UserWarning)
+    options = dict(n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with Client(**options) if n_workers else nullcontext() as client:
+        cells = anndata.read_h5ad(path, backed="r")
+        GBFA(max_iter=3).fit(cells[:12_000].to_memory(), client=client)  # loads kernels and modules
+        cpu_before, idle = on_workers(time.process_time), on_workers(resident, "VmRSS")
+        model, cpu, wall, memory = measure(lambda: GBFA().fit(cells, client=client))
+        return {
+            "wall s": wall,
+            "CPU s here": cpu,
+            "on workers": on_workers(time.process_time) - cpu_before,
+            "MiB here": memory,
+            "on workers ": on_workers(resident, "VmHWM") - idle,
+            "factors": model.n_factors_,
+        }
+
+
+@on_real_data
+def cluster(cells):
+    rows = {}
+    for n in cells:
+        with tempfile.TemporaryDirectory() as folder:
+            alone(write_cells, path := Path(folder, "cells.h5ad"), n)
+            for name, n_workers in {"threads": 0, "two workers": 2}.items():
+                rows[f"{n:,} cells, {name}"] = alone(cluster_job, path, n_workers)
+    show("2,000 genes from an .h5ad file that stays on disk", pd.DataFrame(rows).T, ".1f")
 
 
 def wall(call):
@@ -131,7 +148,9 @@ def omics_calls(folder, n, genes):
         view: pd.DataFrame(x, [f"s{i}" for i in range(n)], names) for view, x in omics.views_of(study).items()
     }
     views["view0"].to_csv(table := folder / "view.csv")
-    model = GBFA(graph=study.graph)
+    model, rng = GBFA(graph=study.graph), np.random.default_rng(0)
+    known = {"site": rng.choice(list("abcdefghijkl"), n), "time": rng.exponential(size=n), "event": 1}
+    known = pd.DataFrame(known, views["view0"].index)
     calls = {
         "fit": lambda: model.fit(views),
         "transform": lambda: model.transform(views),
@@ -139,6 +158,10 @@ def omics_calls(folder, n, genes):
         "cluster": lambda: model.cluster(4),
         "cluster, number chosen": model.cluster,
         "select": model.select,
+        "associate, 12 levels": lambda: model.associate(known[["site"]]),
+        "associate, survival": lambda: model.associate(known[["time", "event"]], ("time", "event")),
+        "score": lambda: model.score(views),
+        "to_mofa": lambda: model.to_mofa(folder / "mofa.h5", views),
         "enrichment, Reactome": lambda: model.enrichment(reactome),
         "graph by name, Reactome": lambda: feature_graph(
             reactome, {view: x.columns for view, x in views.items()}
@@ -179,14 +202,14 @@ def calls_job(large):
 
 
 @on_real_data
-def calls():
+def calls(**_):
     show(
         "Wall seconds, on all cores",
         pd.DataFrame({"small": alone(calls_job, False), "large": alone(calls_job, True)}),
     )
 
 
-def first_use():
+def first_use(**_):
     def seconds(*arguments):
         start = time.perf_counter()
         program = "from factor_nb.cli.main import main; main()"
@@ -210,4 +233,4 @@ def first_use():
 
 
 if __name__ == "__main__":
-    run_parts([threads, growth, cells, calls, first_use], __doc__)
+    run_parts([threads, growth, cluster, calls, first_use], __doc__, cells=[1_000_000])
