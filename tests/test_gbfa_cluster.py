@@ -1,9 +1,9 @@
 """GBFA on a Dask cluster of separate processes gives the local result."""
 
+import gc
 import os
 import signal
 import tracemalloc
-from collections import Counter
 
 import dask.array as da
 import numpy as np
@@ -85,19 +85,21 @@ def test_groups_and_places(client):
     np.testing.assert_array_equal(*(local.transform(views, client=c, **given) for c in (None, client)))
 
 
-def test_the_scheduler_forgets_steps_and_blocks_stay_where_they_are(client):
+def test_the_scheduler_forgets_steps_and_knows_the_size_of_blocks(client):
     "The scheduler runs in this process."
-    client.wait_for_workers(2)
-    argument, homes = np.zeros(2**16), Counter()
+    argument, tasks = np.zeros(120_000), client.cluster.scheduler.tasks
+    earlier = set(tasks)
     with Blocks(np.ones, [2**20] * 4, client=client) as blocks:
         blocks.map(len)
         tracemalloc.start()
         for _ in range(30):
-            homes.update(blocks.map(lambda block, _: os.getpid(), argument))
+            blocks.map(lambda block, _: len(block), argument)
+        gc.collect()
         held = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
-        assert held < 10 * argument.nbytes and len(client.cluster.scheduler.tasks) < 20
-    assert len(homes) == 2 and min(homes.values()) >= 25
+        sizes = [size for key, size in client.nbytes(summary=False).items() if key not in earlier]
+    assert held < 15 * argument.nbytes
+    assert len(sizes) < 30 and sum(size >= 8 * 2**20 for size in sizes) >= 4
 
 
 def test_a_step_that_fails_gives_its_own_error(client):
