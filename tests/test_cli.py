@@ -21,6 +21,7 @@ from kept_models import GENE_SETS, omics_study
 
 from factor_nb import GBFA, FunctionalSystems, load, read_bids
 from factor_nb.cli.main import main, parser
+from factor_nb.gbfa.many_cells import toy_cells
 from factor_nb.io.maps import to_volume
 from factor_nb.systems.simulate import simulate_fmri
 
@@ -464,3 +465,14 @@ def test_the_demo_can_run_twice_but_keeps_edits(capsys):
     assert run("demo") == run("demo --seed 1") == 0
     Path("factor-nb-demo/gbfa/factors.csv").write_text("edited")
     assert run("demo") == 1 and "--overwrite" in capsys.readouterr().err
+
+
+def test_options_for_many_cells():
+    pd.DataFrame(toy_cells(600, 100).counts.toarray()).add_prefix("g").to_csv("cells.csv", index_label="cell")
+    assert main("gbfa cells.csv --max-samples 300 --no-pool-rare --out some".split()) == 0
+    model = load("some/model.h5")
+    assert model.n_samples_learned_ < 400 and not model.pool_rare
+    assert f"learned from {model.n_samples_learned_} of the" in Path("some/report.html").read_text("utf-8")
+    assert main("gbfa cells.csv --max-samples all --out all".split()) == 0
+    model = load("all/model.h5")
+    assert model.max_samples is None and model.pool_rare

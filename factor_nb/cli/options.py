@@ -30,6 +30,10 @@ def _count_or_auto(text: str) -> int | str:
     return text if text == "auto" else _count(text)
 
 
+def _count_auto_or_all(text: str) -> int | str | None:
+    return None if text == "all" else _count_or_auto(text)
+
+
 def _share(text: str) -> float:
     if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) < 1:
         raise ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.05")
@@ -198,6 +202,18 @@ def _add_gbfa(commands: Any) -> None:
 
     add = _fit_options(parser, "variational", "em")
     add("--n-factors", type=_count_or_auto, metavar="N", help="the most factors to keep (default: auto)")
+    add(
+        "--max-samples",
+        type=_count_auto_or_all,
+        metavar="N",
+        help="the most samples to learn the loadings from, or all (default: auto)",
+    )
+    add(
+        "--no-pool-rare",
+        dest="pool_rare",
+        action="store_false",
+        help="read each rare gene of a large table of counts alone, which is many times slower",
+    )
     add("--graph-strength", type=float, metavar="X", help="fix the graph's pull (default: learned)")
     add(
         "--sparsity",

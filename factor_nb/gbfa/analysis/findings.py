@@ -17,6 +17,7 @@ import pandas as pd
 import factor_nb
 from .charts import sample_labels
 from .cluster import in_words
+from .results import pool_sizes
 from ...show.page import described, ending
 from ...show.words import counted, listed
 
@@ -196,6 +197,16 @@ def methods(model: Any, found: Findings) -> Iterator[str]:
     limit = "" if model.n_factors == "auto" else f" of at most {model.n_factors}"
     kept = counted(model.n_factors_, "factor")
     yield f"The model was fitted by {method} {ending(model)} and kept {kept}{limit}."
+    if model.n_samples_learned_ < len(model.factors_):
+        yield (
+            f"The loadings were learned from {model.n_samples_learned_:,} of the samples, drawn to "
+            "favour unusual ones, and factors were then inferred for all."
+        )
+    if (sizes := pool_sizes(model)).size:
+        yield (
+            f"To find the factors, {counted(sizes.sum(), 'rare feature')} were summed in "
+            f"{counted(sizes.size, 'pool')}; each then received its own loadings."
+        )
     if model.method != "em" and model.quality_["noise"].notna().any():
         counts = [f"{len(samples):,} in {view}" for view, samples in set_aside(model).items()]
         yield (

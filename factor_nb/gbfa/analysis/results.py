@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['feature_index', 'scale_table', 'quality_table', 'labelled_results', 'in_users_units', 'imputed_views',
-           'training_notices', 'sample_notices', 'describe']
+           'training_notices', 'sample_notices', 'pool_sizes', 'describe']
 
 # %% ../../../nbs/gbfa/analysis/results.ipynb #c90395ef
 from collections.abc import Callable, Mapping
@@ -170,6 +170,12 @@ def sample_notices(study: Study, samples: pd.Index) -> list[str]:
     return study.notices + ([f"{notice}: {a_few(absent)}."] if len(absent) else [])
 
 
+def pool_sizes(model: Any) -> Array:
+    "How many rare features each pool holds."
+    sizes = np.bincount(model._parameters.pools)
+    return sizes[sizes > 1]
+
+
 def describe(model: Any, layouts: Mapping[str, Layout]) -> str:
     "A fitted model in a few lines of text."
     limit = "" if model.n_factors == "auto" else f" kept of at most {model.n_factors}"
@@ -191,8 +197,8 @@ def describe(model: Any, layouts: Mapping[str, Layout]) -> str:
         lines += [f"    on reading, {note}" for note in model.reading_notes_.get(view, [])]
     if model.n_samples_learned_ < len(model.factors_):
         lines.append(f"  loadings learned from {model.n_samples_learned_:,} of the samples")
-    if (sizes := np.bincount(model._parameters.pools)).size:
-        lines.append(f"  {sizes[sizes > 1].sum():,} rare features read in {np.sum(sizes > 1):,} pools")
+    if (sizes := pool_sizes(model)).size:
+        lines.append(f"  {sizes.sum():,} rare features read in {sizes.size:,} pools")
     if model.graph_ is not None:
         lines.append(f"  graph: {model.graph_.nnz // 2:,} edges, strength {model.graph_strength_:.2g}")
     for view, rows in model.quality_[model.quality_["set_aside"]].groupby("view", sort=False):
