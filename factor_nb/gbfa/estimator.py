@@ -179,7 +179,7 @@ class GBFA(TransformerMixin, Presentable):
         # Each still gets its own loadings
         pool_rare: bool = DEFAULTS.pool_rare,
         max_iter: int = DEFAULTS.max_iter,
-        # the fit stops when the loadings' squared relative change is below it; or below ten times as much,
+        # the fit stops when the loadings' squared relative change is below it; or below 20 times as much,
         # once the default method has fixed its priors
         tol: float = DEFAULTS.tol,
         n_jobs: int | None = -1,  # threads; the result does not depend on it

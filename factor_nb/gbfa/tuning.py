@@ -21,7 +21,7 @@ class Schedule(NamedTuple):
     least_learning: int = 20  # the prior is learned for at least this long,
     most_learning: int = 80  # at most this long,
     settled: float = 1e-4  # and in between until the loadings change this little
-    drift: float = 10.0  # by default, this many times as much; and `tol` is so widened once it is learned
+    drift: float = 20.0  # by default, this many times as much; and `tol` is so widened once it is learned
     spike_ramp: int = 5  # "em" narrows its spike gradually, or weak factors die at once
     growths: int = 3  # searches of the residuals for more factors
     block_rounds: int = 8  # of each search's power iteration

@@ -28,7 +28,8 @@ def rare_genes(counts: Any) -> Array:
 def profiles(counts: Any, offset: Array, cells: Sketch) -> Array:
     "Genes × components: where among the cells each gene's reads lie."
     centred = cells.scores - np.average(cells.scores, axis=0, weights=np.exp(offset))
-    return counts.T @ (centred * np.sqrt(cells.signal)) / (counts.sum(axis=0) + CELLS.imagined_reads)[:, None]
+    weight = np.sqrt(cells.signal * (1 - cells.signal))
+    return counts.T @ (centred * weight) / (counts.sum(axis=0) + CELLS.imagined_reads)[:, None]
 
 
 def find_pools(counts: Any, rare: Array, profile: Array, seed: int) -> Array:

@@ -21,17 +21,20 @@ def rotation_sums(
 ) -> Array:
     "A panel's four L × L sums: the slope, the stiffness, the relief and the cross term."
     L = len(mean)
-    sums = np.zeros((4, L, L))
+    sums, shared = np.zeros((4, L, L)), (variance * precision).sum(axis=1)
     for l in range(L):
         for k in range(L):
             if k == l:
                 continue
-            between, separate = matrix[at(l, k)], matrix.shape[1] > 1
-            slope = stiffness = relief = cross = 0.0
+            between, slope, stiffness, relief, cross = matrix[at(l, k)], 0.0, 0.0, 0.0, 0.0
+            if between.size == 1:
+                slope -= between[0] * shared[l]
+            for j in range(between.size if between.size > 1 else 0):
+                slope -= variance[l, j] * precision[j] * between[j]
             for j in range(precision.size):
                 tau = precision[j]
                 u, a_k, a_l = tau * residual[k, j], tau * diagonal[k, j], tau * diagonal[l, j]
-                slope += mean[l, j] * u - variance[l, j] * tau * (between[j] if separate else between[0])
+                slope += mean[l, j] * u
                 stiffness += a_k * (mean[l, j] ** 2 + variance[l, j])
                 relief += (a_k * mean[l, j]) ** 2 * variance[k, j] + u**2 * variance[l, j]
                 cross += u * a_l * variance[l, j] * mean[k, j]
