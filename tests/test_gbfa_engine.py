@@ -115,7 +115,7 @@ def test_awkward_counts_give_finite_results(case, kind, method):
     (expected,) = expected_values(fit.parameters, fit.samples, None, [None])
     assert np.isfinite(fit.loadings).all() and np.isfinite(fit.objective).all()
     assert np.abs(fit.factors).max(initial=0) < 20
-    ordinary = table.values < 1e6 if case == "outliers" else np.ones(expected.shape, bool)
+    ordinary = table.values < {"outliers": 1e6, "wild": np.exp(19)}.get(case, np.inf)  # rates stop at e^20
     ratio = expected[ordinary].sum() / table.values[ordinary].sum()
     assert 0.2 < ratio < 5 or (case, method) == ("outliers", "em")
 

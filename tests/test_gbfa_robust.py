@@ -38,6 +38,7 @@ ENTRIES = {
     "very heavy tails": lambda rng, x: x + rng.standard_t(2, x.shape),
     "a patch in one sample": lambda rng, x: x + 6 * np.outer(np.arange(80) == 3, np.arange(400) < 25),
     "100 copies": lambda rng, x: np.hstack([x, x[:, :100]]),
+    "every feature twice": lambda rng, x: np.hstack([x, x]),
     "triplicate probes": lambda rng, x: np.hstack([x, *(x[:, :20] + rng.normal(0, 0.2, (2, 80, 20)))]),
     "a floor under some": lambda rng, x: np.maximum(x + rng.normal(25, 1.5, 400), 23),
     "a large level": lambda rng, x: x + rng.normal(0, 5, (80, 1)),
@@ -182,3 +183,21 @@ def test_simulated_blemishes(case):
 def test_real_blemishes(shared, case):
     right, figures = case(np.random.default_rng(SEED))
     assert right, figures
+
+
+@pytest.mark.parametrize("n, p, most", [(60, 700, 3.0), (30, 3000, 1.3), (40, 2000, 2.0)])
+def test_a_spread_of_noise_over_all_the_samples_adds_no_factor(n, p, most, seed=SEED):
+    rng = np.random.default_rng(seed)
+    z, loadings, sd = rng.normal(size=(n, 3)), rng.normal(size=(3, p)), rng.uniform(1, most, n)
+    model = GBFA().fit(z @ (loadings * (rng.random((3, p)) < 0.2)) + sd[:, None] * rng.normal(size=(n, p)))
+    assert model.n_factors_ == 3 and worst_match(model, z) > 0.95
+    assert np.corrcoef(model.quality_["noise"], sd)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("code", [9999, 50_000, 2**31 - 1])
+def test_counts_with_one_wild_value_in_many_places_are_still_counts(code, seed=SEED):
+    rng = np.random.default_rng(seed)
+    z, signal = planted(rng)
+    x = counts(rng, 0.6 * signal + rng.normal(2, 1, 400))
+    model = GBFA().fit(np.where(rng.random(x.shape) < 0.001, code, x))
+    assert model.likelihood_ == {"X": "negbin"} and model.n_factors_ == 3 and worst_match(model, z) > 0.9

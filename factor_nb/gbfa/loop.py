@@ -40,6 +40,7 @@ from factor_nb.gbfa.engine.variational import (
     rotate,
     survivors,
     table_powers,
+    usual_noise,
 )
 from .factors.bumps import Places
 from .factors.reparameterisation import standard_frame
@@ -132,10 +133,9 @@ def variational_loop(
         frame = None if progress.finished else standard_frame(second, now.n_factors, rotation.matrix, keep)
         now = updated(now, loadings, learn_shapes(problem, now, sums), frame)._replace(weight=powers)
         prior, rotation = (prior.moved(frame), rotation.kept(keep)) if frame else (prior, rotation)
+        steps = frame, progress.learning, progress.shaping, usual_noise(now, sums)
         del sums, panels  # they are large, and about to be made again
-        sums = samples.sum(
-            sample_pass, coefficients_of(now), frame, progress.learning, progress.shaping
-        )  # ρ, Z
+        sums = samples.sum(sample_pass, coefficients_of(now), *steps)  # ρ, then Z
         trace.append(objective(problem, now, effects, sums, -support.divergence.sum(axis=0) @ powers))
         tick()
     selected = int(np.sum(support.inclusion > 0.5))

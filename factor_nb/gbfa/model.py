@@ -71,6 +71,7 @@ class Parameters(NamedTuple):
     scale: Array  # (p,): its standard deviation there
     typical: Array  # (p,): its mean value at offset zero
     robust: bool = False  # whether outlying entries and samples are discounted
+    freedom: float = np.inf  # the samples less the design's columns, if the fit is robust
     ceiling: Array = np.zeros(0)  # (p,): the most that τ_j may be, during a fit
     levels: Array = np.zeros(0, int)  # the first rows of `mean` are levels: of these tables
     residual: Array = np.zeros((0, 0))  # (R, p): the residual tier's loadings, separate for each table
@@ -82,6 +83,11 @@ class Parameters(NamedTuple):
     @property
     def n_factors(self) -> int:
         return len(self.variance)
+
+    @property
+    def first_panels(self) -> list[Panel]:
+        "One panel of each table."
+        return [*{panel.table: panel for panel in reversed(self.panels)}.values()][::-1]
 
     def columns(self, panel: Panel) -> Columns:
         "What a panel's likelihood needs."

@@ -52,13 +52,13 @@ def _weights(
         u, o = one if trust is None else like(one, trust[i]), like(one, offset[i])
         total, squares, most = like(one, 0), like(one, 0), like(one, THRESHOLDS.entry**2 / u)
         for j in range(shape.size):
-            own = Shape(values[j], logs[j])
-            weight, gradient, bound = terms(x[i, j], mean[i, j] + o, variance[i, j], own)
+            own, spread = Shape(values[j], logs[j]), variance[i, j]
+            weight, gradient, bound = terms(x[i, j], mean[i, j] + o, spread, own)
             say = one if trust is None else u * entry_trust(u * gradient * gradient / (weight + one))
             mean[i, j], variance[i, j], bound = site(x[i, j], mean[i, j], say * weight, say * gradient, bound)
             total += bound
             if misfit is not None:
-                pearson = gradient * gradient / (weight + like(one, 1e-9))
+                pearson = gradient * gradient / (weight + like(one, 1e-9)) + weight * spread
                 squares += (pearson if pearson < most else most) if x[i, j] == x[i, j] else like(one, 0)
         bounds[i] = u * total
         if misfit is not None:

@@ -51,7 +51,7 @@ class Safeguards(NamedTuple):
     "Limits on steps that rest on an approximation."
 
     longest_step: float = 0.7  # Z and W steps that share one set of weights overshoot together
-    least_power: float = 0.3  # a deeper discount took factors from the table that held the subtypes
+    least_power: float = 0.25  # a deeper discount took factors from the table that held the subtypes
     least_stiffness: float = 0.05  # the rotation's curvature stays positive,
     most_coupling: float = 0.9  # and so does that of each pair
     held_stiffness: float = 1.1  # keeps the step that is subtracted finite for a factor with no loadings
@@ -67,8 +67,8 @@ class Thresholds(NamedTuple):
     gross_sample: float = 10.0  # the same for a sample: its mean square over the median sample's
     wild_entry: float = 25.0  # the squared residual beyond which a count is discounted
     absurd_entry: float = 2500.0  # this far beyond that, the entry's pull is halved
-    usual_noise: float = 0.2  # samples whose noise varies more than this make factors of their own
-    noise_slope: float = 1.75  # at 1, noisy samples keep factors; at 2, strong samples lose their say
+    most_trust: float = 4.0  # a sample's greatest weight; a copy of another would count without limit
+    small_study: float = 4.0  # this few samples sway the noise that judges them
     narrow_table: float = 50.0  # with this few features, a sample's misfit is mostly unfitted signal
     set_aside: float = 9.0  # the variance of a sample with three times the usual noise
     depth: float = 1.25  # expected counts may pass a sample's reads by this much, as a fair fit's do
@@ -80,6 +80,7 @@ class Thresholds(NamedTuple):
 
     # Which factors stay
     first_factors: int = 15  # with more, the leading factors of real studies break into pieces
+    exact_start: int = 256  # with no more samples or features, the start owes nothing to chance
     most_factors: int = 100  # what "auto" allows
     few_samples: int = 12  # below this, even half as many factors fit noise
     crowding: float = 5.0  # factors that fill much of the sample space prop each other up

@@ -223,13 +223,20 @@ class Chunk:
     noise: Any = None  # (tables, samples): the mean squared residual, if the fit is robust
     observed: Any = None  # (tables, samples): how many entries are seen
 
-    def trust(self, table: Any = slice(None)) -> Any:
-        "u: the samples' weights in a table, if the fit is robust."
-        return None if self.noise is None else sample_trust(self.noise[table], self.observed[table])
+    def trust(self, panel: Panel, parameters: Parameters) -> Any:
+        "u: the samples' weights in a panel's table, if the fit is robust."
+        if self.noise is None:
+            return None
+        return sample_trust(
+            self.noise[panel.table],
+            self.observed[panel.table],
+            panel.likelihood.quadratic,
+            parameters.freedom,
+        )
 
     def entries(self, tile: Tile, parameters: Parameters) -> Entries:
         "A tile's entries, with those weights."
-        return tile.read(parameters)._replace(trust=self.trust(tile.panel.table))
+        return Entries(*tile.read(parameters)[:3], self.trust(tile.panel, parameters))
 
     def of(self, chosen: Array) -> "Chunk":
         "A copy of some of its samples, under the standard prior. The fit must be robust."

@@ -47,7 +47,7 @@ def _steps(chunk: Chunk, coefficients: list[Coefficients], first: int) -> None:
             (CELLS.rest * np.sqrt(covariance[diagonal]), 0.5) if parameters.brief else (0.01, 0.02)
         )
         change = (np.abs(mean - chunk.factors) / short).max(axis=0, initial=0)
-        if (noise := noise_step(chunk, weights)) is not None:
+        if (noise := noise_step(chunk, weights, coefficients)) is not None:
             change = np.maximum(change, np.abs(np.log((1 + noise) / (1 + chunk.noise))).max(axis=0) / steady)
             chunk.noise = np.where(moving, noise, chunk.noise)
         share = moving * (0.5 if step > 7 and not published else 1)  # what has not settled yet is swinging

@@ -16,13 +16,14 @@ import numpy as np
 from ...core.blocks import add
 from ...core.kernel import Array
 from ...core.symmetric import multiplicity
-from .data import Chunk
+from .data import Chunk, table_edges
 from factor_nb.gbfa.engine.quadratic import (
     Coefficients,
     Quadratic,
     factor_moments,
     sum_over_features,
     sum_over_samples,
+    total_variance,
     weigh,
     weigh_at_data,
 )
@@ -31,6 +32,7 @@ from ..factors.posterior import factor_posterior, natural_parameters
 from ..factors.pruning import factor_costs
 from ..factors.reparameterisation import Frame, move_factors
 from ..likelihoods.base import Likelihood, Weights
+from ..likelihoods.sample_noise import noise_sums
 
 # %% ../../../nbs/gbfa/engine/sample_pass.ipynb #2246014e
 def weigh_all(chunk: Chunk, coefficients: list[Coefficients], learn: bool = False) -> list[Weights]:
@@ -69,7 +71,9 @@ def current_bound(
         for tile, part, w in zip(chunk.tiles, weights, coefficients)
     ]
     if chunk.noise is not None:
-        terms.append(coefficients[0].parameters.weight @ (chunk.observed * np.log(chunk.trust())) / 2)
+        now = coefficients[0].parameters
+        logs = np.log([chunk.trust(panel, now) for panel in now.first_panels])
+        terms.append(now.weight @ (chunk.observed * logs) / 2)
     return sample_bound(chunk, [part for kind, part in quadratics.items() if kind.quadratic], terms)
 
 # %% ../../../nbs/gbfa/engine/sample_pass.ipynb #06c83db0
@@ -83,14 +87,17 @@ def factor_step(chunk: Chunk, quadratics: dict[Likelihood, Quadratic]) -> tuple[
     return factor_posterior(*factor_target(chunk, quadratics))
 
 
-def noise_step(chunk: Chunk, weights: list[Weights]) -> Any:
+def noise_step(chunk: Chunk, weights: list[Weights], coefficients: list[Coefficients]) -> Any:
     "Each sample's noise in each table, if the fit is robust."
     if chunk.noise is None:
         return None
-    misfit = np.zeros_like(chunk.noise)
-    for tile, part in zip(chunk.tiles, weights):
+    misfit, unsure = np.zeros((2, *chunk.noise.shape))
+    sizes = np.diff(table_edges(coefficients[0].parameters.panels))[:, None]
+    for tile, part, w in zip(chunk.tiles, weights, coefficients):
         misfit[tile.panel.table] += part.misfit
-    return misfit / np.maximum(chunk.observed, 1)
+        if w.likelihood.quadratic:
+            unsure[tile.panel.table] += total_variance(chunk.factors, chunk.covariance, w)
+    return np.where(chunk.observed > 0, misfit / np.maximum(chunk.observed, 1) + unsure / sizes, 1)
 
 
 def searched_factor_step(
@@ -117,6 +124,7 @@ class Sums(NamedTuple):
     second: Array  # Σ_i E[z̃ z̃ᵀ], packed
     costs: Array  # (L,): each factor's share of the divergence, for pruning
     moments: Array  # 2 × L: Σ_i z̄² and Σ_i z̄⁴
+    noise: Any  # 2 × tables: `noise_sums`, if the fit is robust
     bound: float  # the samples' share of the objective, before their update
 
 
@@ -129,6 +137,7 @@ def _sums(chunk: Chunk, weights: list[Weights], bound: float, costs: Any = 0.0) 
         second.sum(axis=1),
         costs,
         np.array([(chunk.factors**2).sum(axis=1), np.square(chunk.factors**2).sum(axis=1)]),
+        None if chunk.noise is None else noise_sums(chunk.noise, chunk.observed),
         bound,
     )
 
@@ -144,17 +153,23 @@ def first_pass(chunk: Chunk, coefficients: list[Coefficients]) -> Sums:
 
 
 def sample_pass(
-    chunk: Chunk, coefficients: list[Coefficients], frame: Frame | None, learn: bool, shapes: bool = False
+    chunk: Chunk,
+    coefficients: list[Coefficients],
+    frame: Frame | None,
+    learn: bool,
+    shapes: bool = False,
+    usual: Any = 1.0,
 ) -> Sums:
-    "The default's work on a chunk: the ρ step, the Z step, and the sums for the features."
+    "The default's work on a chunk: the ρ step, the Z step, and the sums. `usual` is the tables' usual noise."
     chunk.mean, chunk.covariance = move_factors(chunk.mean, chunk.covariance, frame)
     chunk.prior = chunk.prior.kept(frame.keep) if frame else chunk.prior
+    chunk.noise = None if chunk.noise is None else chunk.noise / usual
     weights = weigh_all(chunk, coefficients, shapes)
     quadratics = gather(weights, coefficients)
     bound = current_bound(chunk, weights, quadratics, coefficients)
     precision, information = factor_target(chunk, quadratics)
+    chunk.noise = noise_step(chunk, weights, coefficients) if learn else chunk.noise
     chunk.factors[:], chunk.covariance = factor_posterior(precision, information)
-    chunk.noise = noise_step(chunk, weights) if learn else chunk.noise
     costs = factor_costs(chunk.factors, chunk.covariance, precision, chunk.prior)
     return _sums(chunk, weights, bound.sum(), costs)
 

@@ -94,4 +94,4 @@ def screened(samples: Samples, tables: list[Table], summary: Summary) -> Paramet
         summary = Summary(*np.where(changed, astuple(trimmed), astuple(summary)))
         null = null_parameters(tables, samples, summary, "variational")._replace(dtype=null.dtype)
     samples.map(_rescale_noise, usual)
-    return null._replace(robust=True)
+    return null._replace(robust=True, freedom=float(max(np.diff(samples.design.shape)[0], 1)))

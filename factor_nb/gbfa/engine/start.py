@@ -45,7 +45,7 @@ def _tiles(chunk: Chunk, parameters: Parameters, reach: Array) -> list[Array]:
     "The standardised tiles. In a robust fit, samples are weighted, and no entry passes its panel's `reach`."
     tiles = [standardised(tile, parameters) for tile in chunk.tiles]
     for index, panel in enumerate(parameters.panels if parameters.robust else []):
-        if (trust := chunk.trust(panel.table)).min() < 1:
+        if ((trust := chunk.trust(panel, parameters)) != 1).any():
             tiles[index] = tiles[index] * np.sqrt(trust).astype(parameters.dtype)[:, None]
         if np.isfinite(limit := float(reach[index])):
             tiles[index] = np.clip(tiles[index], -limit, limit)
@@ -59,11 +59,12 @@ def _peaks(chunk: Chunk, parameters: Parameters) -> Array:
 
 
 def _signature(chunk: Chunk, parameters: Parameters, reach: Array) -> tuple[Array, Array]:
-    "For each feature: its signature Σ_i y_ij² ‖y_i‖² and Σ_i y_ij², stacked; and Σ_i d_i y_ij."
+    "For each feature: Σ_i y_ij² ‖y_i‖², Σ_i y_ij² and Σ_i y_ij ‖y_i‖², stacked; and Σ_i d_i y_ij."
     tiles = _tiles(chunk, parameters, reach)
     length = np.sum([np.einsum("ij,ij->i", y, y, dtype=float) for y in tiles], axis=0)
-    squares = np.hstack([np.array([length, np.ones(length.size)]) @ np.square(y) for y in tiles])
-    return squares, np.hstack([chunk.mean.astype(y.dtype) @ y for y in tiles])
+    weights = np.array([length, np.ones(length.size)])
+    sums = np.hstack([np.vstack([weights @ np.square(y), length @ y]) for y in tiles])
+    return sums, np.hstack([chunk.mean.astype(y.dtype) @ y for y in tiles])
 
 
 def _project(chunk: Chunk, parameters: Parameters, reach: Array, rows: Array) -> tuple[list[Array], Array]:
@@ -87,16 +88,17 @@ def _set_factors(chunk: Chunk, parameters: Parameters, reach: Array, rows: Array
 
 def start_factors(
     samples: Samples, null: Parameters, count: int, seed: int, levelled: Collection[int] = ()
-) -> tuple[Parameters, Array]:
+) -> tuple[Parameters, Array, Array]:
     """Set every chunk's levels, and its factors to turned principal components.
 
-    Returns the first parameters, and the features' order. The `levelled` tables may have a level.
+    Returns the first parameters, the features' order, and marks that only copies share.
+    The `levelled` tables may have a level.
     """
     design, edges = samples.design, table_edges(null.panels)
     n, sizes, limit = design.shape[1], np.diff(edges), max(THRESHOLDS.gross_entry, design.shape[1] ** 0.5 / 2)
     peaks = np.max(samples.map(_peaks, null), axis=0) if null.robust else np.zeros(len(null.panels))
     reach = np.where(peaks > limit, limit, np.inf)
-    (signature, squares), products = samples.sum(_signature, null, reach)
+    (signature, squares, marks), products = samples.sum(_signature, null, reach)
     effects, order = np.linalg.pinv(design @ design.T, hermitian=True) @ products, np.argsort(signature)
     observed = np.add.reduceat(squares, edges[:-1]) / sizes
     balance = np.repeat(observed**-0.5 * (1 + np.sqrt(sizes / n)) ** -1.5, sizes)
@@ -118,8 +120,10 @@ def start_factors(
     def flat(rows: Array) -> Array:
         return rows - (rows @ patterns.T) @ patterns
 
+    few = null.robust and min(n, order.size) <= THRESHOLDS.exact_start  # so the probes can span everything
+    probes = random_probes(order, min(n, order.size) + 6, 0) if few else random_probes(order, count + 6, seed)
     values, vectors = leading_directions(
-        lambda rows: flat(gram(flat(rows * balance))) * balance, random_probes(order, count + 6, seed), count
+        lambda rows: flat(gram(flat(rows * balance))) * balance, probes, count
     )
     if (freedom := n - len(design)) < THRESHOLDS.few_samples:
         left = squares - (effects * products).sum(axis=0) - np.sum(images * patterns, axis=1) @ patterns**2
@@ -142,4 +146,4 @@ def start_factors(
             next(p for p in null.panels if p.table == table),
         )
         mean[row, run] = size / null.scale[run] if panel.likelihood.quadratic else min(size, 1)
-    return null._replace(mean=mean, variance=np.zeros_like(rows), levels=tables), order
+    return null._replace(mean=mean, variance=np.zeros_like(rows), levels=tables), order, abs(marks)

@@ -18,7 +18,7 @@ from .sample_pass import Sums
 from .sample_prior import Learner
 from .screening import screened
 from .start import most_factors, start_factors
-from ..factors.recurrence import noise_without
+from ..factors.recurrence import copies_of, noise_without
 from ..factors.reparameterisation import Frame, move_loadings
 from ..likelihoods.catalogue import LIKELIHOODS
 from ..loadings.lasso import weighted_lasso
@@ -37,6 +37,7 @@ class Problem(NamedTuple):
     freedom: Array  # (p,): what the effects leave of the observations
     null: Parameters  # of the model with no factors
     order: Array  # of the features, in which random numbers are dealt
+    copies: Array  # (p,): how many features are the same as each
     learner: Learner | None = None  # of the prior over samples, if they have groups or coordinates
 
 
@@ -51,11 +52,11 @@ def begin(
         null = screened(samples, tables, summary)
         levelled = [index for index, table in enumerate(tables) if table.levelled]
     most = min(settings.first_factors, most_factors(samples.design, p))
-    first, order = start_factors(samples, null, most, settings.seed, levelled)
+    first, order, marks = start_factors(samples, null, most, settings.seed, levelled)
     freedom = np.maximum(summary.observed - K, 1)
     precision = [[LIKELIHOODS[table.likelihood].effect_precision] * K for table in tables]
     return (
-        Problem(samples, tables, edges, summary.observed, freedom, null, order),
+        Problem(samples, tables, edges, summary.observed, freedom, null, order, copies_of(marks)),
         first,
         EffectPrior(null.mean[0], np.array(precision)),
     )

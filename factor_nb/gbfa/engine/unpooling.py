@@ -64,8 +64,8 @@ def unpooled(
     summary, edges = samples.sum(summarise), table_edges(samples.panels)
     null = null_parameters(tables, samples, summary, "variational")
     freedom = np.maximum(summary.observed - len(samples.design), 1)
-    problem = Problem(
-        samples, tables, edges, summary.observed, freedom, null, np.arange(edges[-1]), core.learner
+    problem = core._replace(
+        samples=samples, tables=tables, edges=edges, observed=summary.observed, freedom=freedom, null=null
     )
     now, prior = spread(rested.parameters, pools, null), _spread_prior(rested.prior, pools, edges, graph)
     effects = rested.effects._replace(
