@@ -229,6 +229,16 @@ def first_use(**_):
             "demo, compiling": seconds("demo"),
             "demo, again": seconds("demo"),
         }
+        if (study := omics.real.DATA / "gbm").is_dir():
+            command = [
+                "gbfa",
+                *sorted(study.glob("*.csv.gz")),
+                "--labels",
+                study / "labels.csv",
+                "--overwrite",
+            ]
+            command += ["--graph", omics.real.DATA / "networks/reactome.gmt", "--out", "gbm"]
+            rows["gbm with Reactome and labels, again"] = [seconds(*command) for _ in range(2)][1]
     show("The command line", pd.DataFrame({"wall s": rows}), ".2f")
 
 
