@@ -145,7 +145,10 @@ def step_silence(state: State, labelling: Labelling, strength: float) -> Array:
     "Update the probability of responding, and return its prior."
     if state.passes < tuning.WARM_UP:
         return state.responds.mean()
-    trust, active = state.redundancy**-tuning.SHARED_NOISE, state.neighbourhood.votes(state.responds[None])[0]
+    trust, active = (
+        state.redundancy**-tuning.SHARED_NOISE,
+        state.neighbourhood.votes(state.responds[None].astype(np.float32))[0],
+    )
     log_ratio, field = (
         labelling.marginal + trust * labelling.support - state.silence,
         trust * strength * active,

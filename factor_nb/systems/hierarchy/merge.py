@@ -20,7 +20,7 @@ def _log_sums(others: Array, union: Array, top: Array) -> Array:
     "Σ_i log(others + exp(union − top)) for each pair."
     sums = np.zeros(len(others))
     for pair in range(len(others)):
-        total = 0.0
+        total = top.dtype.type(0)
         for i in range(len(top)):
             gap = min(max(union[pair, i] - top[i], like(top[i], -60)), like(top[i], 60))
             total += log(others[pair, i] + exp(gap))

@@ -170,7 +170,7 @@ def _grid_indices(voxels: Any, n_voxels: int, where: str) -> Array:
     if given.shape != (n_voxels, 3) or not whole:
         raise ValueError(f"{where}: voxels must be {n_voxels} x 3 whole numbers, the i, j, k of each column.")
     indices = given.astype(np.int32)
-    if (repeated := pd.DataFrame(indices).duplicated()).any():
+    if (repeated := pd.Index(indices @ [2**32, 2**16, 1]).duplicated()).any():
         raise ValueError(f"{where}: voxel {indices[repeated.argmax()].tolist()} is listed twice in voxels.")
     return indices
 

@@ -103,7 +103,7 @@ def project(sums: Products) -> tuple[Array, Array, Array]:
 @kernel
 def _less_first_scan(bold: Array, scans: Array, first: int, scale: Array) -> Array:
     stop = first + len(scale)
-    y, origin = _aligned_zeros(len(scans), len(scale), np.float32), bold[scans[0], first:stop].copy()
+    y, origin = _aligned_zeros(len(scans), len(scale), scale.dtype), bold[scans[0], first:stop].copy()
     for t in range(len(scans)):
         scan = bold[scans[t], first:stop]
         for i in range(len(scale)):
