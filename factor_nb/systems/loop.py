@@ -111,10 +111,8 @@ def read_subject(model: Model, named: tuple[str, Source]) -> State:
         basis = method.basis(min(run.tr for run in source.runs))
         reduced = method.noise(recording.read_runs(source, model.conditions, basis, method.confounds), basis)
     else:
-        basis, reduced = (
-            BETA_BASIS,
-            recording.from_betas(source, model.conditions, method.errors, method.silent_class),
-        )
+        basis = BETA_BASIS
+        reduced = recording.from_betas(source, model.conditions, method.errors, method.silent_class)
     if not any(len(patch.voxels) for patch in reduced.patches):
         raise ValueError(
             f"Subject {name!r} has no usable voxel: each is constant, not finite, or wholly explained by "

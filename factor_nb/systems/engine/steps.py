@@ -10,7 +10,6 @@ __all__ = ['direction_sums', 'step_seats', 'step_activations', 'step_joint_activ
            'propose_offset', 'step_offset']
 
 # %% ../../../nbs/systems/engine/steps.ipynb #495f5540
-import math
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
@@ -49,9 +48,8 @@ def direction_sums(state: State, centres: Array, loose: Array) -> tuple[Array, A
 
 def step_seats(state: State, centres: Array) -> Array:
     "Put each voxel in the system of its nearest centre, and return the first counts."
-    state.membership = np.eye(len(centres), dtype=np.float32).take(
-        nearest_centres(state.directions, centres), 1
-    )
+    nearest = nearest_centres(state.directions, centres)
+    state.membership = np.equal.outer(np.arange(len(centres)), nearest).astype(np.float32)
     levels = np.concatenate([nearest_levels(part.mean, state.levels) for part in state.parts], axis=-1)
     return count_levels(state.in_systems(), levels) * state.measured[:, None].astype(float)
 
@@ -104,10 +102,8 @@ def with_graded(state: State, evidence: Array, shapes: Array | None, share: floa
         [state.energy + 2 * state.noise_prior.rate, state.noise.mean, state.unmoved], np.float32
     )
     for part in state.parts:
-        (energy, precision, unmoved), data = (
-            voxels[:, part.span],
-            (shapes, part.matched, part.overlap, part.explained),
-        )
+        energy, precision, unmoved = voxels[:, part.span]
+        data = shapes, part.matched, part.overlap, part.explained
         against_silence = graded_evidence(*data, energy, state.noise.shape, precision, state.amplitude_prior)
         np.add(unmoved, against_silence, out=graded[:, part.span])
     return either(evidence, graded, share)
@@ -145,10 +141,8 @@ def step_silence(state: State, labelling: Labelling, strength: float) -> Array:
     "Update the probability of responding, and return its prior."
     if state.passes < tuning.WARM_UP:
         return state.responds.mean()
-    trust, active = (
-        state.redundancy**-tuning.SHARED_NOISE,
-        state.neighbourhood.votes(state.responds[None].astype(np.float32))[0],
-    )
+    trust = state.redundancy**-tuning.SHARED_NOISE
+    active = state.neighbourhood.votes(state.responds[None].astype(np.float32))[0]
     log_ratio, field = (
         labelling.marginal + trust * labelling.support - state.silence,
         trust * strength * active,
@@ -224,13 +218,9 @@ def step_response(state: State) -> None:
         gains = state.gains() * state.responds.astype(np.float32)
         data = [(p.projections, p.patch.gram, p.mean, p.variance, *gains[:, p.span]) for p in state.parts]
         precision, pull = reduce(add, (response_terms(*each) for each in data))
-        response, before = (
-            update_response(precision, pull, state.basis.mean, state.basis.precision),
-            state.response.mean,
-        )
-        state.response_moves = math.dist(response.mean, before) > tuning.SETTLED_RESPONSE * math.hypot(
-            *before
-        )
+        response = update_response(precision, pull, state.basis.mean, state.basis.precision)
+        moved = np.linalg.norm(response.mean - state.response.mean) / np.linalg.norm(state.response.mean)
+        state.response_moves = bool(moved > tuning.SETTLED_RESPONSE)
         state.set_response(response)
 
 

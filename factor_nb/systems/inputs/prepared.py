@@ -114,9 +114,8 @@ def _without(series: Series, faults: Faults) -> Series:
     kept = np.flatnonzero(faults.kept)
     latest = np.maximum(np.cumsum(faults.kept) - 1, 0)
     others = [] if series.confounds is None else [series.confounds]
-    return series._replace(
-        stand_ins=kept[latest] if len(kept) else None, confounds=np.hstack([*others, faults.columns()])
-    )
+    stand_ins = kept[latest] if len(kept) else None
+    return series._replace(stand_ins=stand_ins, confounds=np.hstack([*others, faults.columns()]))
 
 
 def inspect_run(series: Series, flagged: Array, first: Scale | None) -> Inspection:
@@ -156,9 +155,7 @@ class Prepared:
         "One run. The first reading must take the runs in order."
         found, run = self.findings.runs, self.runs[index]
         bold, mean_image = self.subject.read_bold(index, with_mean=not found)
-        bold = np.asarray(
-            bold, np.float32 if np.can_cast(bold.dtype, np.float32) else float
-        )  # for the kernels
+        bold = np.asarray(bold, np.float32 if np.can_cast(bold.dtype, np.float32) else float)
         series = _resized(run.series(bold, self.shifts[index], self.conditions), self.sizes)
         if index == len(found):
             with np.errstate(invalid="ignore", over="ignore", divide="ignore"):

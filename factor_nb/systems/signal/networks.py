@@ -46,9 +46,8 @@ def network_courses(y: Array, x: Array, z: Array, f: Array) -> Array:
     basis = np.linalg.qr(design)[0].astype(y.dtype)
     rest, freedom, n_conditions = y - basis @ (basis.T @ y), len(y) - 1 - design.shape[1], x.shape[1]
     noise = np.sqrt(column_dots(rest, rest))
-    rho = (
-        float(np.median(column_dots(rest[1:], rest[:-1]) / noise**2)) + 1 - freedom / len(y)
-    )  # less its bias
+    bias = freedom / len(y) - 1
+    rho = float(np.median(column_dots(rest[1:], rest[:-1]) / noise**2)) - bias
     y, rho = y / noise, min(rho, 0.9)
     basis, white = np.linalg.qr(design[1:] - rho * design[:-1])[0].astype(y.dtype), y[1:] - rho * y[:-1]
     fit = basis.T @ white

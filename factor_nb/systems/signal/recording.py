@@ -195,7 +195,10 @@ def projected_patches(recording: Recording) -> list[Patch]:
 
 # %% ../../../nbs/systems/signal/recording.ipynb #89d93be8
 def from_betas(
-    source: Source, conditions: list[str], covariance: Callable[[Array, Array], Array], silence: bool = False
+    source: Source,
+    conditions: list[str],
+    covariance: Callable[[Array, Array], Array],
+    silent_class: bool = False,
 ) -> Recording:
     "Response estimates are a series with one scan for each repeat of each condition, and h = 1."
     betas, marks = np.asarray(source.betas), np.equal.outer(source.conditions, conditions).astype(float)
@@ -212,7 +215,7 @@ def from_betas(
         whitener = np.linalg.inv(np.linalg.cholesky(errors[np.ix_(seen, seen)]))
         rows.append(whitener.astype(np.float32) @ repeat[seen])
         design.append(whitener @ np.hstack([marks, marks * sign[:, None]])[seen])
-    if silence and len(y) == 1:  # whether voxels may be silent, with no repeat to show it
+    if silent_class and len(y) == 1:
         rows.append((typical_noise(rows[0] * size)[:, None] / size).astype(np.float32))
         design.append(np.zeros((len(rows[-1]), 2 * len(conditions))))
     y, n_spare = np.vstack(rows), int(min(tuning.SPARE, np.sum(np.maximum(trials - 2, 0))))

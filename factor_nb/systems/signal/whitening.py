@@ -90,7 +90,7 @@ def _traces(basis: Array, other: Array) -> Array:
 
 
 def roughness(x: Array, f: Array, weights: Array) -> Callable[[Products, Products], Roughness]:
-    "A function from some voxels' `level` and `change` to their residuals' on `f` and `x @ weights`."
+    "A function from some voxels' `level` and `change` to their roughness, after `f` and `x @ weights`."
     used = weights.any(axis=1)
     design = x.compress(used, axis=1) @ weights[used]
     along, longest = f.T @ design, column_dots(design, design).max(initial=1)
@@ -108,10 +108,8 @@ def roughness(x: Array, f: Array, weights: Array) -> Callable[[Products, Product
 
     def of_voxels(level: Products, change: Products) -> Roughness:
         fit, pull = correlate(of_x, level.xy), correlate(of_x, change.xy) - of_f.T @ change.fy  # v and QᵀDy
-        observed = np.array(
-            [level.yy - column_dots(fit, fit), change.yy + column_dots(fit, bend @ fit - 2 * pull)]
-        )
-        return Roughness(observed, expected, len(x) - basis.shape[1])
+        left = level.yy - column_dots(fit, fit), change.yy + column_dots(fit, bend @ fit - 2 * pull)
+        return Roughness(np.array(left), expected, len(x) - basis.shape[1])
 
     return of_voxels
 
