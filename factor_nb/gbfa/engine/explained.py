@@ -134,14 +134,16 @@ def _own_q_values(problem: Problem, rested: Rested, z_scores: Array) -> Array:
     exact = np.concatenate(
         [np.full(panel.stop - panel.start, panel.likelihood.quadratic) for panel in now.panels]
     )
-    inflation = problem.samples.sum(_score_variances, coefficients_of(now)) / information
+    excess = np.concatenate([panel.likelihood.overweight(now.columns(panel)) for panel in now.panels])
+    sandwich = problem.samples.sum(_score_variances, coefficients_of(now)) / information
+    inflation = excess * np.maximum(excess * sandwich, 1)  # the true curvature is information / excess
     freedom = np.maximum(
         problem.freedom - np.maximum(rested.inclusion.sum(axis=0) - rested.inclusion, 0) - 1, 1
     )
     slack = exact * (gradient**2 / information + information * variance - 1) / problem.freedom
     squares = now.mean[: now.n_factors] ** 2
     leak = THRESHOLDS.leak * information / problem.observed * (squares.sum(axis=0) - squares)
-    p = own_p_values(z_scores, slack, freedom, np.maximum(inflation, 1) + leak)
+    p = own_p_values(z_scores, slack, freedom, inflation + leak)
     margin = 1 + (THRESHOLDS.unsure_factors / problem.samples.design.shape[1]) ** 2
     runs = [slice(*ends) for ends in pairwise(problem.edges)]
     q = [

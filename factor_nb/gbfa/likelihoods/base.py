@@ -98,6 +98,10 @@ class Likelihood:
             / columns.scale
         )
 
+    def overweight(self, columns: Columns) -> Array:
+        "For each feature, the default's mean ρ over the mean curvature of the log likelihood."
+        return np.ones(columns.shape.size)
+
     def heaviest(self, total: Array, shape: Array) -> Array:
         "A bound on each feature's weights, given the sum of its values."
         return shape

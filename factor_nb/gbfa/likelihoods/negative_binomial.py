@@ -9,7 +9,7 @@ __all__ = ['NegativeBinomial']
 import numpy as np
 
 from ...core.kernel import Array
-from .base import Counts, Entries, log_rising
+from .base import Columns, Counts, Entries, log_rising
 from .curvature import guarded, tilted
 from .dispersion import dispersion_sums, update_dispersion
 from .polya_gamma import polya_gamma
@@ -36,6 +36,10 @@ class NegativeBinomial(Counts):
 
     def constant(self, x: Array, shape: Array) -> Array:
         return log_rising(x, shape) + super().constant(x, shape)
+
+    def overweight(self, columns: Columns) -> Array:
+        r, mean = columns.shape, columns.typical
+        return 1 + 0.37 * np.sqrt(mean / (r * (mean + r)))
 
     def check_shape(self, shape: Array) -> None:
         if not (np.isnan(shape).all() or ((shape > 0) & np.isfinite(shape)).all()):
