@@ -201,3 +201,22 @@ def test_counts_with_one_wild_value_in_many_places_are_still_counts(code, seed=S
     x = counts(rng, 0.6 * signal + rng.normal(2, 1, 400))
     model = GBFA().fit(np.where(rng.random(x.shape) < 0.001, code, x))
     assert model.likelihood_ == {"X": "negbin"} and model.n_factors_ == 3 and worst_match(model, z) > 0.9
+
+
+@pytest.mark.parametrize("twice", [1, 3])
+def test_samples_entered_twice_add_no_factor(twice, seed=SEED):
+    rng = np.random.default_rng(seed)
+    z, signal = planted(rng)
+    x = signal + rng.normal(size=signal.shape)
+    assert GBFA().fit(np.vstack([x, x[:twice]])).n_factors_ == 3
+
+
+@pytest.mark.parametrize("wild", [3000, 1e6])
+def test_a_wild_count_in_a_rare_gene_does_not_raise_the_others(wild, seed=SEED):
+    rng = np.random.default_rng(seed)
+    x = counts(rng, 0.6 * planted(rng)[1] + rng.normal(0, 2, 400))
+    genes = x.sum(axis=0).argsort()[[1, 20, 60, 100]]
+    spoiled = x.copy()
+    spoiled[range(4), genes] = wild
+    expected = GBFA().fit(spoiled).impute()["X"].to_numpy()
+    assert (expected[4:, genes].sum(axis=0) < 1.5 * x[4:, genes].sum(axis=0) + 8).all()

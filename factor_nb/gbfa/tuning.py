@@ -64,6 +64,8 @@ class Thresholds(NamedTuple):
     # Entries and samples
     entry: float = 3.5  # in a feature's standard deviations; normal noise passes it once in 2,000 at most
     gross_entry: float = 5.0  # the same, for leaving an entry out of its feature's mean and scale
+    lone_share: float = 0.8  # the same for a count that is this share of its feature's reads,
+    lone_count: float = 30.0  # and more than this
     gross_sample: float = 10.0  # the same for a sample: its mean square over the median sample's
     wild_entry: float = 25.0  # the squared residual beyond which a count is discounted
     absurd_entry: float = 2500.0  # this far beyond that, the entry's pull is halved
@@ -84,7 +86,7 @@ class Thresholds(NamedTuple):
     most_factors: int = 100  # what "auto" allows
     few_samples: int = 12  # below this, even half as many factors fit noise
     crowding: float = 5.0  # factors that fill much of the sample space prop each other up
-    samples: float = 2.5  # a factor rests on more samples than this,
+    samples: float = 3.0  # a factor rests on more samples than this,
     features: float = 2.5  # and on more features;
     entries: float = 100.0  # and, if its samples are few, on more entries than this
     copy_share: float = 0.85  # a factor that explains this much of a feature has taken it whole,
@@ -173,6 +175,7 @@ class ManyCells(NamedTuple):
     most_samples: int = 50_000
     stride: int = 40  # in between, one cell in this many
     group_samples: int = 200  # or this many for each column of the design
+    batch_samples: int = 2000  # from which the effect of a new batch is learned
     candidates: int = 8  # times as many are sketched
     unusual: float = 25.0  # a kind of cell that is rarer than one in this many is drawn as if it were not
     rest: float = 1.4  # in standard deviations: a step this short leaves an error of about a tenth of one

@@ -23,7 +23,7 @@ from ...core.kernel import Array, kernel
 from ..inputs.options import checked_number
 
 # %% ../../../nbs/gbfa/analysis/cluster.ipynb #190cd26f
-LARGEST_SHARE = 0.2
+LARGEST_SHARE = 0.25
 
 
 def strengths(explained: Array) -> Array:

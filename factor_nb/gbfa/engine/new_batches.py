@@ -12,14 +12,16 @@ import numpy as np
 
 from ...core.kernel import Array
 from ...core.symmetric import positions
+from .abridged import rows_of
 from .data import Samples, Table, table_edges
 from .pools import pooled_tables
 from .predict import settle
 from .quadratic import coefficients_of
 from .sample_pass import sample_pass
+from .subsample import draw
 from ..factors.reparameterisation import Frame
 from ..model import Parameters
-from ..tuning import PLACES, SAFEGUARDS
+from ..tuning import CELLS, PLACES, SAFEGUARDS
 
 # %% ../../../nbs/gbfa/engine/new_batches.ipynb #c0426b29
 def effect_variances(parameters: Parameters, levels: Array) -> Array:
@@ -73,6 +75,12 @@ def with_new_effects(
     client: Any = None,
 ) -> Parameters:
     "The parameters, with the effects of the new batches. A rare gene takes those of its pool."
+    if parameters.brief and len(covariates) > (size := CELLS.batch_samples * len(peers)):
+        members = covariates[:, -len(peers) :]
+        rarity = CELLS.unusual * (members / members.mean(axis=0)).max(axis=1)  # each batch gets its share
+        chosen = draw(np.random.default_rng(0).random(len(covariates)), rarity, size)[0]
+        tables, covariates = [rows_of(table, chosen, client) for table in tables], covariates[chosen]
+        client = None
     if parameters.pooled:
         pooled = with_new_effects(
             pooled_tables(tables, parameters), covariates, parameters.pooled, peers, n_jobs, client

@@ -30,6 +30,7 @@ from factor_nb.gbfa.engine.quadratic import (
 from ..factors.natural_gradient import ascend_factors
 from ..factors.posterior import factor_posterior, natural_parameters
 from ..factors.pruning import factor_costs
+from ..factors.recurrence import concentration
 from ..factors.reparameterisation import Frame, move_factors
 from ..likelihoods.base import Likelihood, Weights
 from ..likelihoods.sample_noise import noise_sums
@@ -123,7 +124,7 @@ class Sums(NamedTuple):
     columns: list[Any]  # the sums for the noise or the shapes, by panel
     second: Array  # Σ_i E[z̃ z̃ᵀ], packed
     costs: Array  # (L,): each factor's share of the divergence, for pruning
-    moments: Array  # 2 × L: Σ_i z̄² and Σ_i z̄⁴
+    moments: Array  # 2 × L: `concentration`
     noise: Any  # 2 × tables: `noise_sums`, if the fit is robust
     bound: float  # the samples' share of the objective, before their update
 
@@ -136,7 +137,7 @@ def _sums(chunk: Chunk, weights: list[Weights], bound: float, costs: Any = 0.0) 
         [tile_weights.sums for tile_weights in weights],
         second.sum(axis=1),
         costs,
-        np.array([(chunk.factors**2).sum(axis=1), np.square(chunk.factors**2).sum(axis=1)]),
+        concentration(chunk.factors),
         None if chunk.noise is None else noise_sums(chunk.noise, chunk.observed),
         bound,
     )

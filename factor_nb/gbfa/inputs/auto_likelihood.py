@@ -30,10 +30,9 @@ def whole_share(x: Array) -> float:
 def _looks_like_counts(census: Census, telling: Array, x: Array) -> bool:
     low, high = census.low[telling], census.high[telling]
     mean = census.total[telling] / census.observed[telling]
-    reached = np.any((x < high.max()) & (x >= high.max() / 4)) or np.mean(x == high.max()) > 0.02
-    if reached and np.sum(high == high.max()) > (
-        2 if high.max() > LARGE_COUNT else max(census.varying.sum() / 4, 2)
-    ):
+    top = high == high.max()
+    reached = np.median(mean[top] / high.max() - 1 / census.observed[telling][top]) > 0.02
+    if reached and top.sum() > (2 if high.max() > LARGE_COUNT else max(census.varying.sum() / 4, 2)):
         return False
     starts_high = np.sum((x > 0) & (x < LARGE_COUNT)) < np.sum(x > 0) / 100
     if whole_share(x) < WHOLE_ENOUGH or (np.mean(low == 0) > 0.1 and starts_high):

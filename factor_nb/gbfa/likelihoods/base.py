@@ -243,11 +243,12 @@ class Counts(Discrete):
         return (columns.centre > 1) | (columns.typical > 100)  # or a few entries make the mean
 
     def near_the_data(self, entries: Entries, columns: Columns, spread: bool = True) -> tuple[Array, Array]:
-        if entries.trust is not None:
-            most = np.where(
-                self.graded(columns), np.exp(columns.centre + THRESHOLDS.entry * columns.scale), np.inf
+        if entries.trust is not None:  # a far-off count is clipped; in a shallow feature, passed over
+            graded, depth = self.graded(columns), np.exp(entries.offset, dtype=entries.x.dtype)[:, None]
+            high = np.exp(columns.centre + THRESHOLDS.entry * columns.scale)
+            most = (
+                np.where(graded, high, THRESHOLDS.lone_count + 100 * columns.typical).astype(depth.dtype)
+                * depth
             )
-            entries = entries._replace(
-                x=np.minimum(entries.x, np.outer(np.exp(entries.offset), most), dtype=entries.x.dtype)
-            )
+            entries = entries._replace(x=np.where(entries.x > most, graded * most, entries.x))
         return super().near_the_data(entries, columns)
