@@ -112,12 +112,19 @@ def test_real_subtypes(real, study, n_subtypes, least):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     "study, least",
-    [("breast_tcga", 0.7), ("cll", 0.2), ("gbm", 0.3), ("nutrimouse", 0.2), ("scmix_5cl", 0.9)],
+    [("breast_tcga", 0.7), ("cll", 0.2), ("gbm", 0.3), ("scmix_5cl", 0.9)],
 )
 def test_real_subtypes_with_nothing_set(real, study, least):
     views, labels = real.load(study)
     labels = labels.dropna().astype(str)
     assert adjusted_rand_score(labels, GBFA().fit(views).cluster()[labels.index]) > least
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_subtypes_of_mice_part_their_genotypes(real):
+    known = pd.read_csv(real.DATA / "nutrimouse" / "labels.csv", index_col=0)
+    found = GBFA().fit(real.load("nutrimouse")[0]).cluster()
+    assert (known.groupby(found)["genotype"].nunique() == 1).all() and 1 < found.nunique() <= 10
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

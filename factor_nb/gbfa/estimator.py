@@ -469,7 +469,7 @@ class GBFA(TransformerMixin, Presentable):
     ) -> dict[str, pd.DataFrame]:
         n, p = len(names), self.n_features_in_
         require_memory(
-            12 * n * p, f"Imputing {n:,} samples x {p:,} features", "Pass a batch of samples at a time."
+            16 * n * p, f"Imputing {n:,} samples x {p:,} features", "Pass a batch of samples at a time."
         )
         expected = expected_values(parameters, inferred, design, table_offsets(self._layouts, offsets))
         if self._sample_prior:
