@@ -1,6 +1,6 @@
 """Both models beside their peers, to convergence at default settings, on one thread each.
 
-python -m benchmarks.speed [--seed 0] [omics studies fmri]
+python -m benchmarks.speed [--seed 0] [omics studies cells million fmri]
 """
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from benchmarks import omics as gbfa
 from benchmarks import systems
+from benchmarks.cells import cells, million
 from benchmarks.common import alone, measure, on_real_data, run_parts, show
 from benchmarks.peers import glm_kmeans
 from factor_nb import GBFA, FunctionalSystems
@@ -32,16 +33,16 @@ def small_jobs(ours, seed):
     return np.mean([scenario_job(ours, "gaussian", False, seed + step) for step in range(5)], axis=0)
 
 
-def study_job(ours, name, seed):
+def study_job(ours, name, n_factors, seed):
     views = gbfa.real.load(name)[0]
     train = gbfa.real.hide(views, seed)
     few = {view: table.iloc[:30, :20] for view, table in train.items()}
     if not ours:
         gbfa.mofa.score(gbfa.scenarios.simulate("gaussian", 0))
-        found, _, wall, memory = measure(lambda: gbfa.mofa_fit(train))
+        found, _, wall, memory = measure(lambda: gbfa.mofa_fit(train, n_factors))
         return found.seconds, wall, memory, gbfa.mean_skill(views, train, gbfa.mofa_predictions(found, views))
     gbfa.quiet_fit(GBFA(), few)
-    model, *costs = measure(lambda: gbfa.quiet_fit(GBFA(15, n_jobs=1), train), 2)
+    model, *costs = measure(lambda: gbfa.quiet_fit(GBFA(n_factors, n_jobs=1), train), 2)
     return *costs, gbfa.mean_skill(views, train, model.impute())
 
 
@@ -82,9 +83,10 @@ def omics(seed):
 
 @on_real_data
 def studies(seed):
-    table = compared({name: (study_job, name, *seed) for name in gbfa.real.STUDIES}, "skill")
-    show("GBFA and MOFA+ on real studies, with a tenth of the entries hidden", table, FORMATS)
-    print(f"\nGeometric mean: {np.exp(np.log(table['times faster']).mean()):.1f} times faster")
+    for n_factors in 15, 40:
+        table = compared({name: (study_job, name, n_factors, *seed) for name in gbfa.real.STUDIES}, "skill")
+        show(f"GBFA and MOFA+ on real studies, with {n_factors} factors and a tenth hidden", table, FORMATS)
+        print(f"\nGeometric mean: {np.exp(np.log(table['times faster']).mean()):.1f} times faster")
 
 
 def fmri(seed):
@@ -96,4 +98,4 @@ def fmri(seed):
 
 
 if __name__ == "__main__":
-    run_parts([omics, studies, fmri], __doc__, seed=[0])
+    run_parts([omics, studies, cells, million, fmri], __doc__, seed=[0])

@@ -177,7 +177,9 @@ def unrepeated(seeds):
     """Whole brains with one estimate of each condition. Target: painted under 0.01."""
     for seed, task in product(seeds, (True, False)):
         study = fmri_brain.simulate(seed, mm=4, task=task)
-        scores = fmri_brain.score(study, FunctionalSystems().fit_predict(brain_subjects(study, "one estimate")))
+        scores = fmri_brain.score(
+            study, FunctionalSystems().fit_predict(brain_subjects(study, "one estimate"))
+        )
         yield "task" if task else "rest", {name: scores[name] for name in ("systems", "index", "painted")}
 
 

@@ -25,7 +25,7 @@ from .engine.placed import give_priors, placed
 from .engine.predict import infer, infer_factors
 from .engine.published import rescaling, searched
 from .engine.quadratic import coefficients_of
-from .engine.residuals import leftover, with_tiers
+from .engine.residuals import leftovers, with_tiers
 from .engine.sample_pass import first_pass, published_pass, resumed_pass, sample_pass
 from .engine.sample_prior import Learner
 from .engine.smooth_growth import held, release, smooth_proposals
@@ -184,7 +184,7 @@ def default_fit(
     for growth in range(SCHEDULE.growths + 1):
         now, budget = rested.parameters, settings._replace(max_iter=settings.max_iter - len(rested.objective))
         left, found = (
-            [leftover(problem, now, table) for table in range(now.weight.size)],
+            leftovers(problem, now),
             now.n_factors - now.levels.size,
         )
         growing = growth < SCHEDULE.growths and found > before and budget.max_iter > 0
@@ -205,11 +205,12 @@ def default_fit(
         moved := with_places(problem, rested, problem.learner, most - found, budget, tick)
     ):
         rested, now = moved, moved.parameters
-        left = [leftover(problem, now, table) for table in range(now.weight.size)]
-    tiers = [
-        fit_tier(part.y, part.seen, part.values[: 0 if now.brief else None], part.vectors) for part in left
-    ]
-    return rested._replace(parameters=with_tiers(now, tiers))
+        left = leftovers(problem, now)
+    rank = 0 if now.brief else None
+    tiers = problem.samples.each(
+        lambda part: fit_tier(part.y, part.seen, part.values[:rank], part.vectors), left
+    )
+    return rested._replace(parameters=with_tiers(now, list(tiers)))
 
 
 METHODS = {"em": published_loop, "variational": default_fit}

@@ -143,14 +143,14 @@ def _own_q_values(problem: Problem, rested: Rested, z_scores: Array) -> Array:
     slack = exact * (gradient**2 / information + information * variance - 1) / problem.freedom
     squares = now.mean[: now.n_factors] ** 2
     leak = THRESHOLDS.leak * information / problem.observed * (squares.sum(axis=0) - squares)
-    p = own_p_values(z_scores, slack, freedom, inflation + leak)
     margin = 1 + (THRESHOLDS.unsure_factors / problem.samples.design.shape[1]) ** 2
     runs = [slice(*ends) for ends in pairwise(problem.edges)]
-    q = [
-        np.concatenate([weighted_q_values(row[run], prior[run]) for run in runs])
-        for row, prior in zip(p, rested.expected)
-    ]
-    return margin * np.reshape(q, p.shape)
+
+    def one(l: int) -> Array:
+        p = own_p_values(z_scores[l], slack[l], freedom[l], inflation[l] + leak[l])
+        return np.concatenate([weighted_q_values(p[run], rested.expected[l, run]) for run in runs])
+
+    return margin * np.reshape([*problem.samples.each(one, range(now.n_factors))], z_scores.shape)
 
 
 def _in_units(now: Parameters) -> tuple[Array, Array, Array, Array]:

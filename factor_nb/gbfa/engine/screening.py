@@ -90,7 +90,7 @@ def screened(samples: Samples, tables: list[Table], summary: Summary) -> Paramet
     most = most_reads(null, summary)
     for attempt in range(SCHEDULE.screenings + 1):
         distances, tails = zip(*samples.map(measure, null, limit))
-        usual = np.maximum(np.nanmedian(np.hstack(distances), axis=1), 1e-300)
+        usual = np.maximum([np.nanmedian(row) for row in np.hstack(distances)], 1e-300)
         gross = (np.hstack(distances) > THRESHOLDS.gross_sample * usual[:, None]).any() and np.isfinite(
             limit
         ).any()
