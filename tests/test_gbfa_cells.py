@@ -142,3 +142,25 @@ def test_a_graph_reaches_pooled_genes():
 def test_settings_that_cannot_be_met_are_refused(settings, given, message):
     with pytest.raises(ValueError, match=message):
         GBFA(**settings).fit(CELLS.counts, **given)
+
+
+def test_cells_of_one_type_have_no_factors():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(rng.normal(-3.5, 1.5, 1000) + rng.normal(0, 0.3, (3000, 1))))
+    model = fit(sparse.csr_array(counts))
+    assert model.n_factors_ == 0 and abs(model.impute()["X"].to_numpy().sum() / counts.sum() - 1) < 0.02
+
+
+def test_a_second_view_of_few_cells_keeps_its_factor_and_its_units():
+    rng, names = np.random.default_rng(0), [f"c{i}" for i in range(4000)]
+    own, types = rng.normal(size=(100, 1)), np.eye(4)[CELLS.types[:100]]
+    proteins = (
+        50 + own * rng.choice([-1, 1], 30) + types @ rng.normal(size=(4, 30)) + rng.normal(size=(100, 30))
+    )
+    views = {
+        "rna": pd.DataFrame(CELLS.counts.toarray(), names),
+        "proteins": pd.DataFrame(proteins, names[:100]),
+    }
+    model = fit(views)
+    assert abs(np.corrcoef(own.T, model.factors_[:100].T)[0, 1:]).max() > 0.9
+    np.testing.assert_allclose(model.impute()["proteins"].mean(), proteins.mean(axis=0), atol=0.5)
