@@ -81,7 +81,9 @@ def _scarcity(tables: list[Table], covariates: Array | None) -> Array:
     "h, from what is known before any count is read: the covariates, and the views that a sample has."
     h = rarity(np.zeros((tables[0].n_samples, 0)) if covariates is None else covariates)
     for present in (table.rows >= 0 for table in tables if table.rows is not None):
-        h = np.maximum(h, present / present.mean())
+        h = np.maximum(
+            h, CELLS.unusual * present / (2 * present.mean())
+        )  # a view needs more samples than a type
     return h
 
 
