@@ -9,8 +9,8 @@ __all__ = ['smooth_proposals', 'held', 'release']
 import numpy as np
 
 from ...core.kernel import Array
-from ...core.symmetric import pairs
 from .data import Chunk
+from .growth import append_factors, with_zero_loadings
 from .quadratic import Coefficients, coefficients_of
 from .residuals import table_residuals
 from .sample_pass import sample_pass
@@ -53,9 +53,9 @@ def smooth_proposals(problem: Problem, now: Parameters, learner: Learner, room: 
 
 
 def _hold(chunk: Chunk, factors: Array) -> None:
-    mean, L = np.vstack([chunk.factors, factors[:, chunk.rows]]), len(chunk.factors)
-    fresh = np.outer(0.01 * np.equal(*pairs(len(mean)))[len(chunk.covariance) :], np.ones(mean.shape[1]))
-    chunk.mean, chunk.covariance = np.vstack([mean, chunk.design]), np.vstack([chunk.covariance, fresh])
+    L = len(chunk.factors)
+    append_factors(chunk, factors[:, chunk.rows])
+    mean = chunk.factors
     new = np.arange(len(mean))[:, None] >= L
     chunk.prior = FactorPrior(new * mean, np.where(new, 100.0, np.ones_like(mean)))
 
@@ -63,10 +63,7 @@ def _hold(chunk: Chunk, factors: Array) -> None:
 def held(problem: Problem, now: Parameters, factors: Array) -> Parameters:
     "Give the chunks these new factors, held in place. Returns the parameters, with zero loadings for them."
     problem.samples.map(_hold, factors)
-    zeros, L = np.zeros((len(factors), now.shape.size)), now.n_factors
-    return now._replace(
-        mean=np.vstack([now.mean[:L], zeros, now.mean[L:]]), variance=np.vstack([now.variance, zeros])
-    )
+    return with_zero_loadings(now, len(factors))
 
 
 def release(chunk: Chunk, coefficients: list[Coefficients]) -> None:
