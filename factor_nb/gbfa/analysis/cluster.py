@@ -39,12 +39,12 @@ class Mixture(NamedTuple):
     "Clusters with Student's tails and one covariance."
 
     shares: Array  # π, (clusters,)
-    means: Array  # μ, clusters x factors
-    whiten: Array  # factors x factors, with whiten @ whiten.T = Σ⁻¹
+    means: Array  # ȳ, clusters x factors
+    whiten: Array  # factors x factors, with whiten @ whiten.T = C⁻¹
 
 
 def expect(points: Array, mixture: Mixture) -> tuple[Array, Array, float]:
-    "r, the mean of ω, and the mean log likelihood up to a constant."
+    "M, the mean of ω, and the mean log likelihood up to a constant."
     u, means, shape = points @ mixture.whiten, mixture.means @ mixture.whiten, NU + points.shape[1]
     d = np.einsum("il,il->i", u, u) - 2 * means @ u.T + (means**2).sum(axis=1)[:, None]
     weight = shape / (NU + d + BLUR * np.sum(mixture.whiten**2))
@@ -56,7 +56,7 @@ def expect(points: Array, mixture: Mixture) -> tuple[Array, Array, float]:
 
 
 def maximise(points: Array, member: Array, weight: Array | float) -> Mixture:
-    "The best mixture for given r and ω."
+    "The best mixture for given M and ω."
     mass = member * weight + 1e-12  # an empty cluster keeps a mean
     sizes = mass.sum(axis=1)
     means = mass @ points / sizes[:, None]
@@ -66,7 +66,7 @@ def maximise(points: Array, member: Array, weight: Array | float) -> Mixture:
 
 
 def fit_mixture(points: Array, member: Array) -> tuple[float, Mixture, Array]:
-    "EM from the memberships `member`. Returns the mean log likelihood, the mixture and r."
+    "EM from the memberships `member`. Returns the mean log likelihood, the mixture and M."
     weight, last = np.ones_like(member), -np.inf
     while True:
         mixture = maximise(points, member, weight)
@@ -171,7 +171,7 @@ REACH, SLIGHT, DECISIVE, BULK = 2.5, 1.0, 10.0, 0.75
 
 
 def weighted(factors: Array, strength: Array) -> Array:
-    "The points u, scaled so that the largest R is 1. `strength` is R, of shape (factors,)."
+    "The points y, scaled so that the largest R is 1. `strength` is R, of shape (factors,)."
     return factors * np.sqrt(np.maximum(strength, 0) / strength.max(initial=1e-300))
 
 

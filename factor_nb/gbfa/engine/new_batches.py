@@ -25,7 +25,7 @@ from ..tuning import CELLS, PLACES, SAFEGUARDS
 
 # %% ../../../nbs/gbfa/engine/new_batches.ipynb #c0426b29
 def effect_variances(parameters: Parameters, levels: Array) -> Array:
-    "s_j², from the fitted batches. `levels` holds their rows of the standardised design."
+    "σ_j², from the fitted batches. `levels` holds their rows of the standardised design."
     effects, edges = levels @ parameters.mean[parameters.n_factors + 1 :], table_edges(parameters.panels)
     if len(levels) < 2:
         return np.ones(edges[-1])

@@ -15,7 +15,7 @@ from ..tuning import SAFEGUARDS
 
 # %% ../../../nbs/gbfa/engine/tempering.ipynb #30796a78
 def residual_sums(residuals: Array, probes: Array) -> tuple[Array, Array]:
-    "For samples × features residuals: Σ_i s_i r_i for each probe ω, and Σ ‖r‖², Σ ‖r‖⁴, Σ s²‖r‖²."
+    "For samples × features residuals: Σ_i y_i ε_i for each probe ω, and Σ ‖ε‖², Σ ‖ε‖⁴, Σ y²‖ε‖²."
     lengths, scores = np.einsum("ij,ij->i", residuals, residuals).astype(float), residuals @ probes.T
     sums = np.array([lengths.sum(), lengths @ lengths, lengths @ np.square(scores).mean(axis=1)])
     return scores.T @ residuals, sums

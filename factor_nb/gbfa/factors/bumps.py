@@ -65,7 +65,7 @@ class Lattice(NamedTuple):
         return int((reach - np.arange(self.knots.size)).max())
 
     def basis(self, places: Places) -> tuple[sparse.csr_array, Array]:
-        "B, samples × kept knots; and each sample's ΣB² over the knots that were not kept."
+        "H, samples × kept knots; and each sample's ΣH² over the knots that were not kept."
         numbers, heights = self._numbers(places), _heights(places.coordinates / self.spacing)
         columns = np.minimum(np.searchsorted(self.knots, numbers), self.knots.size - 1)
         kept = self.knots[columns] == numbers

@@ -20,7 +20,7 @@ class Term(NamedTuple):
     "A Gaussian process, with its basis at the samples."
 
     lattice: Lattice
-    basis: Any  # B, sparse
+    basis: Any  # H, sparse
     variance: float = 1.0  # V
 
 
@@ -31,7 +31,7 @@ class Curve(NamedTuple):
     variances: Array  # their V
     mean: Array  # of the main term's weights
     band: Array  # P⁻¹, within its band
-    coupling: Array  # X
+    coupling: Array  # J
     common_mean: Array
     common_covariance: Array  # S⁻¹
 

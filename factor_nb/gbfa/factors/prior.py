@@ -17,8 +17,8 @@ from ...core.symmetric import positions, sweep
 class FactorPrior(NamedTuple):
     "Independent normal factors. Each field is a number, or of shape L × samples."
 
-    mean: Any = 0.0  # ν
-    precision: Any = 1.0  # π
+    mean: Any = 0.0  # z⁰
+    precision: Any = 1.0  # P⁰
 
     def misfit(self, mean: Array, covariance: Array) -> Array:
         "D, L × samples, for q(z)'s means and packed covariances."

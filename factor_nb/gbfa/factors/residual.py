@@ -16,10 +16,10 @@ from ..tuning import SCHEDULE, THRESHOLDS
 
 # %% ../../../nbs/gbfa/factors/residual.ipynb #a3398112
 class Tier(NamedTuple):
-    "A table's residual covariance, UᵀU + diag(ψ), for Pearson residuals."
+    "A table's residual covariance, W'ᵀW' + D, for Pearson residuals."
 
-    loadings: Array  # U, R × features
-    unique: Array  # ψ, (features,)
+    loadings: Array  # W', R × features
+    unique: Array  # D, (features,)
 
     def scores(self, y: Array, seen: Array) -> tuple[Array, Array]:
         "Each sample's scores, and how much likelier its residuals are than if they were independent."

@@ -33,11 +33,11 @@ def rotation_sums(
                 slope -= variance[l, j] * precision[j] * between[j]
             for j in range(precision.size):
                 tau = precision[j]
-                u, a_k, a_l = tau * residual[k, j], tau * diagonal[k, j], tau * diagonal[l, j]
-                slope += mean[l, j] * u
+                U, a_k, a_l = tau * residual[k, j], tau * diagonal[k, j], tau * diagonal[l, j]
+                slope += mean[l, j] * U
                 stiffness += a_k * (mean[l, j] ** 2 + variance[l, j])
-                relief += (a_k * mean[l, j]) ** 2 * variance[k, j] + u**2 * variance[l, j]
-                cross += u * a_l * variance[l, j] * mean[k, j]
+                relief += (a_k * mean[l, j]) ** 2 * variance[k, j] + U**2 * variance[l, j]
+                cross += U * a_l * variance[l, j] * mean[k, j]
             sums[0, l, k], sums[1, l, k], sums[2, l, k], sums[3, l, k] = slope, stiffness, relief, cross
     return sums
 

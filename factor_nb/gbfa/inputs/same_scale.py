@@ -19,8 +19,8 @@ class Reference(NamedTuple):
     "What some of a view's Gaussian features looked like in the fit."
 
     features: Array  # their places in the view
-    mean: Array  # m
-    sd: Array  # s
+    mean: Array  # ȳ
+    sd: Array  # σ
     sparse_fractions: bool  # whether most values were 0, and the rest not whole
 
 

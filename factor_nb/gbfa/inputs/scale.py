@@ -23,7 +23,7 @@ class Scale(NamedTuple):
     "How a view's Gaussian features are read."
 
     name: str = "identity"  # or "log", or "logit"
-    offset: float = 0.0  # c
+    offset: float = 0.0  # ε
     bottom: float = -np.inf  # of the range in which results are given: 0 if no value was negative
     top: float = np.inf  # T
     zeros_are_gaps: bool = False

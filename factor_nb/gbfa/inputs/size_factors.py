@@ -48,10 +48,10 @@ def _raw_depths(values: Any, mean: Array, weight: Array, workers: Workers) -> Ar
 class DepthReference(NamedTuple):
     "What the training samples say about depth. New samples are measured against it."
 
-    mean: Array  # m, (features,)
-    weight: Array  # u, (features,); 0 for features that are not used
+    mean: Array  # x̄, (features,)
+    weight: Array  # h, (features,); 0 for features that are not used
     centre: float  # the mean of y
-    spread: float  # t
+    spread: float  # T
 
 
 def _shrunk(y: Array, error: Array, reference: DepthReference) -> Array:

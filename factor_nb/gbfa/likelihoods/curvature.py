@@ -15,9 +15,9 @@ from ..tuning import SAFEGUARDS
 # %% ../../../nbs/gbfa/likelihoods/curvature.ipynb #2f551475
 @inlined
 def tilted(psi: float, variance: float) -> tuple[float, float, float, float]:
-    "s ≈ E sigmoid(ψ) and 1 - s; and lower bounds on E log sigmoid(ψ) and E log sigmoid(-ψ)."
+    "σ̄ ≈ E sigmoid(ψ) and 1 - σ̄; and lower bounds on E log sigmoid(ψ) and E log sigmoid(-ψ)."
     half, one, start = like(psi, 0.5), like(psi, 1), sigmoid(psi)
-    lean = (half - start) / (one + variance * start * (one - start))  # 1/2 - a
+    lean = (half - start) / (one + variance * start * (one - start))  # 1/2 - κ
     shifted = psi + lean * variance
     decay, a = exp(-abs(shifted)), half + lean if shifted > 0 else half - lean
     larger, cost = one / (one + decay), half * a * a * variance + log1p(decay)

@@ -17,9 +17,9 @@ from ...core.kernel import Array
 class Detection(NamedTuple):
     "A value y is seen with probability (1 - lost) Φ(intercept + slope y)."
 
-    intercept: Any  # a; a number, or one for each entry
-    slope: Any  # b; likewise
-    lost: float  # c
+    intercept: Any  # h0; a number, or one for each entry
+    slope: Any  # h1; likewise
+    lost: float  # κ
 
 
 class Gap(NamedTuple):
@@ -34,15 +34,15 @@ class Gap(NamedTuple):
 def gap(mean: Array, variance: Array, curve: Detection) -> Gap:
     "The meaning of a gap in place of y ~ N(mean, variance)."
     k = np.sqrt(1 + curve.slope**2 * variance)
-    u, g = np.clip((curve.intercept + curve.slope * mean) / k, -30, 30), curve.slope * variance / k
-    below, density = ndtr(-u), np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi)
+    T, C = np.clip((curve.intercept + curve.slope * mean) / k, -30, 30), curve.slope * variance / k
+    below, density = ndtr(-T), np.exp(-(T**2) / 2) / np.sqrt(2 * np.pi)
     chance = curve.lost + (1 - curve.lost) * below
-    pull = g * (1 - curve.lost) * density / chance  # r g λ
-    return Gap(np.log(chance), -pull, pull * g * u, pull * g * (density / below - u) / variance)
+    pull = C * (1 - curve.lost) * density / chance  # R C M
+    return Gap(np.log(chance), -pull, pull * C * T, pull * C * (density / below - T) / variance)
 
 # %% ../../../nbs/gbfa/likelihoods/detection.ipynb #dc5857dc
 EVIDENCE, ROUNDS = 4.0, 12
-BOUNDS = [(None, None), (0.01, 30.0), (0.001, 0.95)]  # of a, b and c, for values of spread 1
+BOUNDS = [(None, None), (0.01, 30.0), (0.001, 0.95)]  # of h0, h1 and κ, for values of spread 1
 
 
 def learn_detection(y: Array) -> Detection | None:

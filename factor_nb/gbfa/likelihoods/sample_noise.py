@@ -24,5 +24,5 @@ def sample_trust(noise: Array, observed: Array, gaussian: bool, freedom: float =
 
 
 def noise_sums(noise: Array, observed: Array) -> Array:
-    "For each table (row): the sum of the clipped log s, and the number of samples that it has."
+    "For each table (row): the sum of the clipped log S, and the number of samples that it has."
     return np.array([np.log(noise.clip(1 / np.e, np.e)) * (observed > 0), observed > 0]).sum(axis=2)

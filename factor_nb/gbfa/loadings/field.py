@@ -36,7 +36,7 @@ def edge_list(graph: Any, normalise: bool) -> Edges:
 # %% ../../../nbs/gbfa/loadings/field.ipynb #60927105
 @kernel
 def cavity_field(edges: Edges, alpha: Array, strength: float, tables: Array) -> Array:
-    "f_j for one factor, from its log odds α. `tables` holds where each table starts, and p."
+    "Θ_j for one factor, from its log odds α. `tables` holds where each table starts, and p."
     first, hearer, speaker, weight, normalised = edges
     theta, field, message = np.empty(alpha.size), np.empty(alpha.size), np.empty(weight.size)
     for j in range(alpha.size):

@@ -21,11 +21,11 @@ class Prior(NamedTuple):
     sparsity: Array  # δ, L × tables
     strength: float  # η
     share: float  # β
-    field: Array  # f, L × p
+    field: Array  # Θ, L × p
 
 
 def prior_log_odds(prior: Prior, tables: Array) -> Array:
-    "ηf - δ, the prior log odds of γ: L × p."
+    "ηΘ - δ, the prior log odds of γ: L × p."
     return prior.strength * prior.field - np.repeat(prior.sparsity, np.diff(tables), axis=1)
 
 
@@ -57,7 +57,7 @@ def chosen_log_odds(prior: Prior, evidence: Array, tables: Array, l: int) -> tup
 # %% ../../../nbs/gbfa/loadings/inclusion.ipynb #80e5cff6
 @kernel
 def _prior_sums(prior: Prior, against: Array, tables: Array) -> Array:
-    "For each factor and table: Σ (E γ - π)(1, f), Σ π(1 - π)(1, f, f²), and Σ E γ and Σ θ."
+    "For each factor and table: Σ (E γ - π)(1, Θ), Σ π(1 - π)(1, Θ, Θ²), and Σ E γ and Σ θ."
     sums = np.empty((7, len(against), tables.size - 1))
     for l in range(len(against)):
         for table in range(tables.size - 1):
