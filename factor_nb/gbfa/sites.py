@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.kernel import Array, inlined, kernel
+from ..core.kernel import Array, inlined, interleaved
 from ..core.scalar import like
 from .tuning import THRESHOLDS
 
@@ -72,4 +72,4 @@ def over_entries(terms: Callable[..., tuple[float, float, float]]) -> Callable[.
         _weights.__code__, _weights.__globals__ | {"terms": inlined(terms)}, argdefs=(None, None)
     )
     copy.__module__, copy.__qualname__ = terms.__module__, f"{terms.__name__}_over_entries"
-    return kernel(copy)
+    return interleaved(copy)

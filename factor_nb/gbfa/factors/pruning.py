@@ -8,13 +8,13 @@ __all__ = ['factor_gains', 'factor_costs']
 # %% ../../../nbs/gbfa/factors/pruning.ipynb #be5b51b2
 import numpy as np
 
-from ...core.kernel import Array, kernel
+from ...core.kernel import Array, interleaved
 from ...core.scalar import exp, log
 from ...core.symmetric import positions
 from .prior import STANDARD, FactorPrior
 
 # %% ../../../nbs/gbfa/factors/pruning.ipynb #ebdd9333
-@kernel
+@interleaved
 def factor_gains(
     prior: Array,  # L × features: the prior probability of the slab
     evidence: Array,  # L × features

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.kernel import Array, inlined, kernel
+from ...core.kernel import Array, inlined, interleaved
 from ...core.scalar import like, log, polynomial
 from .curvature import guarded, tilted
 from ..sites import entry_trust
@@ -26,7 +26,7 @@ def _digamma_trigamma(x: float) -> tuple[float, float]:
     return digamma - (a + b + c), trigamma + a * a + b * b + c * c
 
 
-@kernel
+@interleaved
 def dispersion_sums(
     x: Array, offset: Array, shape: Array, mean: Array, variance: Array, trust: Any = None
 ) -> Array:

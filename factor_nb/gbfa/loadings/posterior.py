@@ -8,13 +8,13 @@ __all__ = ['update_loadings']
 # %% ../../../nbs/gbfa/loadings/posterior.ipynb #faef1f5b
 import numpy as np
 
-from ...core.kernel import Array, kernel
+from ...core.kernel import Array, interleaved
 from ...core.scalar import exp
 from ...core.symmetric import subtract_column
 from .slab import slab_posterior, spike_posterior
 
 # %% ../../../nbs/gbfa/loadings/posterior.ipynb #a2b1c269
-@kernel
+@interleaved
 def update_loadings(
     matrix: Array,  # a `Regression`'s three arrays; `residual` is kept up to date
     residual: Array,
