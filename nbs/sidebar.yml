@@ -84,6 +84,7 @@ website:
               - gbfa/factors/levels.ipynb
               - gbfa/factors/residual.ipynb
               - gbfa/factors/recurrence.ipynb
+              - gbfa/factors/replicates.ipynb
               - gbfa/factors/proposals.ipynb
               - gbfa/likelihoods/depth.ipynb
           - section: "The whole"
@@ -229,6 +230,7 @@ website:
             contents:
               - gbfa/inputs/options.ipynb
               - gbfa/inputs/column_statistics.ipynb
+              - gbfa/inputs/codes.ipynb
               - gbfa/inputs/auto_likelihood.ipynb
               - gbfa/inputs/size_factors.ipynb
               - gbfa/inputs/same_scale.ipynb

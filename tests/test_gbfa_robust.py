@@ -203,12 +203,50 @@ def test_counts_with_one_wild_value_in_many_places_are_still_counts(code, seed=S
     assert model.likelihood_ == {"X": "negbin"} and model.n_factors_ == 3 and worst_match(model, z) > 0.9
 
 
-@pytest.mark.parametrize("twice", [1, 3])
-def test_samples_entered_twice_add_no_factor(twice, seed=SEED):
+@pytest.mark.parametrize(
+    "donors, again, error",
+    [(80, [0], 0), (80, range(10), 0), (20, range(3), 0), (40, range(40), 0.4), (30, [*range(30)] * 2, 0.5)],
+)
+def test_replicates_add_no_factor(donors, again, error, seed=SEED):
     rng = np.random.default_rng(seed)
-    z, signal = planted(rng)
+    (z, signal), rows = planted(rng, donors), [*range(donors), *again]
+    x = (signal + rng.normal(size=signal.shape))[rows]
+    model = GBFA().fit(x + error * rng.normal(size=x.shape))
+    assert model.n_factors_ == 3 and worst_match(model, z[rows]) > 0.9
+    idle = np.flatnonzero(~signal.any(axis=0))
+    assert model.select()["feature"].isin(model.loadings_.index.get_level_values(-1)[idle]).mean() < 0.08
+
+
+def test_a_few_conditions_in_triplicate_are_findings(seed=SEED):
+    rng = np.random.default_rng(seed)
+    condition = np.repeat(np.arange(4), 3)
+    model = GBFA().fit(3 * rng.normal(size=(4, 500))[condition] + rng.normal(size=(12, 500)))
+    assert model.n_factors_ == 3
+
+
+@pytest.mark.parametrize("kind, code", [("logs", -999), ("logs", 9999), ("counts", -1), ("binary", 9)])
+def test_a_code_for_missing_values_gives_the_fit_of_gaps(kind, code, tmp_path, seed=SEED):
+    rng = np.random.default_rng(seed)
+    signal = planted(rng)[1]
+    logs = signal + rng.normal(size=signal.shape)
+    x = {"logs": logs, "counts": counts(rng, 3 + 0.6 * signal), "binary": 1.0 * (logs > 0)}[kind]
+    gaps = np.where(rng.random(x.shape) < 0.1, np.nan, x)
+    coded, clean = np.nan_to_num(gaps, nan=code), GBFA().fit(gaps)
+    with pytest.warns(UserWarning, match=f"{code} is read as a code"):
+        model = GBFA().fit(coded)
+    pd.testing.assert_frame_equal(model.factors_, clean.factors_)
+    model.save(tmp_path / "model.h5")
+    np.testing.assert_allclose(load(tmp_path / "model.h5").transform(coded[:1]), clean.transform(gaps[:1]))
+
+
+def test_wild_values_do_not_hide_what_is_explained(seed=SEED):
+    rng = np.random.default_rng(seed)
+    signal = planted(rng)[1]
     x = signal + rng.normal(size=signal.shape)
-    assert GBFA().fit(np.vstack([x, x[:twice]])).n_factors_ == 3
+    clean, spoiled = (
+        GBFA().fit(v).total_variance_explained_["X"] for v in (x, spoil_entries(0.002, 500)(rng, x))
+    )
+    assert 0.8 * clean < spoiled < 1.05 * clean
 
 
 @pytest.mark.parametrize("wild", [3000, 1e6])

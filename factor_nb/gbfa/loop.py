@@ -178,7 +178,7 @@ def default_fit(
     "The loop; again while residuals hold more factors; again under the samples' priors; then the tier."
     prior, most = (
         slab_prior(network.graph, problem.edges, now.n_factors, settings),
-        min(settings.n_factors, most_factors(problem.samples.design, problem.edges[-1])),
+        min(settings.n_factors, most_factors(problem.samples.design, problem.edges[-1], problem.likeness)),
     )
     rested, before = variational_loop(problem, now, effects, prior, [], settings, tick), -1
     for growth in range(SCHEDULE.growths + 1):

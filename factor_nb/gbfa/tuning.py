@@ -75,6 +75,13 @@ class Thresholds(NamedTuple):
     set_aside: float = 9.0  # the variance of a sample with three times the usual noise
     depth: float = 1.25  # expected counts may pass a sample's reads by this much, as a fair fit's do
 
+    # Replicates
+    replicates: int = 5  # a larger group of like samples is a subtype
+    likeness: float = 0.35  # the share of their noise that neighbours seem to have in common by chance
+    distinct_samples: int = 15  # with fewer, the groups themselves are the findings
+    likeness_features: tuple[int, int] = (50, 256)  # the fewest and the most on which samples are compared
+    likeness_samples: int = 2000  # the comparison grows as their square
+
     # Levels
     level_features: int = 20  # a level is never estimated from fewer
     level_signal: float = 0.5  # a level starts if its variance is this share of its error's

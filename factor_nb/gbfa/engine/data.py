@@ -222,6 +222,9 @@ class Chunk:
     prior: FactorPrior = STANDARD
     noise: Any = None  # (tables, samples): the mean squared residual, if the fit is robust
     observed: Any = None  # (tables, samples): how many entries are seen
+    least_noise: Any = (
+        0.0  # (samples,): one for a replicate, which seems quiet because its mates are fitted too
+    )
 
     def trust(self, panel: Panel, parameters: Parameters) -> Any:
         "u: the samples' weights in a panel's table, if the fit is robust."

@@ -137,6 +137,7 @@ def _own_q_values(problem: Problem, rested: Rested, z_scores: Array) -> Array:
     excess = np.concatenate([panel.likelihood.overweight(now.columns(panel)) for panel in now.panels])
     sandwich = problem.samples.sum(_score_variances, coefficients_of(now)) / information
     inflation = excess * np.maximum(excess * sandwich, 1)  # the true curvature is information / excess
+    inflation *= problem.design_effects()
     freedom = np.maximum(
         problem.freedom - np.maximum(rested.inclusion.sum(axis=0) - rested.inclusion, 0) - 1, 1
     )

@@ -169,7 +169,8 @@ def sample_pass(
     quadratics = gather(weights, coefficients)
     bound = current_bound(chunk, weights, quadratics, coefficients)
     precision, information = factor_target(chunk, quadratics)
-    chunk.noise = noise_step(chunk, weights, coefficients) if learn else chunk.noise
+    if learn and chunk.noise is not None:
+        chunk.noise = np.maximum(noise_step(chunk, weights, coefficients), chunk.least_noise)
     chunk.factors[:], chunk.covariance = factor_posterior(precision, information)
     costs = factor_costs(chunk.factors, chunk.covariance, precision, chunk.prior)
     return _sums(chunk, weights, bound.sum(), costs)

@@ -7,6 +7,7 @@ __all__ = ['most_factors', 'above_noise', 'random_probes', 'start_factors']
 
 # %% ../../../nbs/gbfa/engine/start.ipynb #737cc72d
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
@@ -16,14 +17,16 @@ from .data import Chunk, Samples, table_edges
 from .null_model import standardised
 from ..factors.components import leading_directions, varimax
 from ..factors.levels import level_patterns, stands_out, usual_loading
+from ..factors.replicates import distinct_samples
 from ..model import Parameters
 from ..tuning import THRESHOLDS
 
 # %% ../../../nbs/gbfa/engine/start.ipynb #ff2bee8f
-def most_factors(design: Array, n_features: int) -> int:
+def most_factors(design: Array, n_features: int, likeness: Any = None) -> int:
     "The most factors that leave enough of the data over to measure the noise."
     ledermann = int((2 * n_features + 1 - np.sqrt(8 * n_features + 1)) / 2)
-    return max(min((design.shape[1] - len(design)) // 2, max(ledermann, int(n_features > 1))), 0)
+    n = design.shape[1] if likeness is None else distinct_samples(likeness)
+    return max(min((n - len(design)) // 2, max(ledermann, int(n_features > 1))), 0)
 
 
 def above_noise(values: Array, squares: Array, freedom: int) -> int:

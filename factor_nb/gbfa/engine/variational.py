@@ -23,6 +23,7 @@ from .tempering import table_sums, table_weights
 from ..factors.levels import own_share
 from ..factors.merging import merge_gains, pairs_to_merge
 from ..factors.recurrence import original_share, recurs
+from ..factors.replicates import honest_gain
 from ..factors.rotation import Rotation, next_rotation, rotation_sums
 from ..likelihoods.curvature import step_lengths
 from ..loadings.regression import EffectPrior, Regressed, covariate_precision, intercept_prior
@@ -96,16 +97,19 @@ def survivors(
         return np.arange(now.n_factors), before
     (K, n), level = problem.samples.design.shape, np.arange(now.n_factors) < now.levels.size
     own = own_share(loadings.mean[: now.n_factors], loadings.information, now.levels.size)
-    gains = own * support.loss.sum(axis=1) - support.divergence.sum(axis=1) - level * THRESHOLDS.level_gain
+    kappa = problem.design_effects()[:, 0]
+    costs, decided = sums.costs / kappa, np.einsum("lj,lj->l", loadings.information, loadings.variance)
+    gains = honest_gain(own * support.loss.sum(axis=1), support.divergence.sum(axis=1), decided, kappa)
+    gains -= level * THRESHOLDS.level_gain
     signal = loadings.information * loadings.mean[: now.n_factors] ** 2 / problem.observed
     gains *= original_share(signal * support.inclusion, problem.copies)
-    worth = gains / np.maximum(sums.costs, 1e-9)
+    worth = gains / np.maximum(costs, 1e-9)
     if iteration < SCHEDULE.first_pruning:
         hope = worth + 2 * np.maximum(worth - before, 0) * (SCHEDULE.first_pruning - iteration)
         return np.flatnonzero(hope >= 1), worth
     crowded = 1 + THRESHOLDS.crowding * ~level * (np.count_nonzero(~level) / n) ** 2
     stays = (worth >= 1) & (level | recurs(sums.moments, signal, support.inclusion, n - K))
-    if stays.all() and (margin := gains - crowded * sums.costs).min(initial=0) < 0:
+    if stays.all() and (margin := gains - crowded * costs).min(initial=0) < 0:
         stays[margin.argmin()] = False
     return np.flatnonzero(stays), worth
 

@@ -19,10 +19,9 @@ def effective_number(total: Array, squares: Array) -> Array:
 
 
 def concentration(factors: Array) -> Array:
-    "For each factor (row): Σ z², and Σ z⁴ with each sample's excess on the other factors counted in."
+    "For each factor (row): Σ z² and Σ z⁴."
     squares = factors**2
-    reach = np.maximum(squares.sum(axis=0) - (len(factors) - 1), squares)
-    return np.array([squares.sum(axis=1), (squares * reach).sum(axis=1)])
+    return np.array([squares.sum(axis=1), (squares**2).sum(axis=1)])
 
 
 def recurs(moments: Array, signal: Array, inclusion: Array, freedom: int) -> Array:

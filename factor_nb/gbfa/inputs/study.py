@@ -26,6 +26,7 @@ from factor_nb.gbfa.inputs.auto_likelihood import (
     whole_share,
 )
 from .auto_scale import LARGEST_LOG
+from .codes import find_code, without_code
 from factor_nb.gbfa.inputs.column_statistics import (
     EXCERPT_ROWS,
     ONE_THREAD,
@@ -73,6 +74,7 @@ class Layout(NamedTuple):
     depths: DepthReference | GivenDepths | None = None
     reading: Reading = Reading()
     whole_share: float = 1.0  # of the counts
+    code: float = np.nan  # the value that stands for a gap, if any
 
     def groups(self) -> Iterator[tuple[Likelihood, Array]]:
         "Each likelihood with its fitted features: one table of the loop."
@@ -119,6 +121,17 @@ def _naming(view: str) -> Iterator[None]:
 # %% ../../../nbs/gbfa/inputs/study.ipynb #f56c6629
 def _excerpt(view: View, census: Census, columns: Array, workers: Workers) -> Array:
     return excerpt(view.values, some_of(census.present, EXCERPT_ROWS), columns, workers)
+
+
+def _decoded(view: View, search: bool, workers: Workers) -> tuple[View, Census, float]:
+    "The view with gaps in place of its code for them, its census, and that code."
+    census, code = take_census(view.values, workers), np.nan
+    if search:
+        code = find_code(census, lambda features: _excerpt(view, census, some_of(features), workers))
+    if np.isnan(code):
+        return view, census, code
+    view = view._replace(values=without_code(view.values, code))
+    return view, take_census(view.values, workers), code
 
 
 def _decide(
@@ -300,7 +313,7 @@ def training_study(
     layouts, data, notices = {}, {}, []
     for name, view in views.items():
         with _naming(name):
-            census = take_census(view.values, workers)
+            view, census, code = _decoded(view, zeros[name] != "values", workers)
             own_trials = isinstance(trials, Mapping) or len(views) == 1
             layout = _decide(view, census, [setting[name] for setting in settings], own_trials, workers)
             if scale[name] in ("log", "logit") or zeros[name] == "missing":  # so they are not counts
@@ -316,7 +329,9 @@ def training_study(
             layout, mapped, present = _on_its_scale(
                 view, layout, census, scale[name], zeros[name], not published, workers
             )
-        layouts[name] = layout._replace(depths=depths, whole_share=share)
+        layouts[name] = layout._replace(depths=depths, whole_share=share, code=code)
+        if not np.isnan(code):
+            notices.append(f"View {name!r}: {code:.0f} is read as a code for a missing value.")
         data[name] = _Rows(view.values, mapped, present, None if depths is None else logs, columns)
         notices += _scale_notices(name, layout, census)
     chosen = {kind.name for layout in layouts.values() for kind, _ in layout.groups()}
@@ -394,7 +409,7 @@ def new_study(
             data[name] = _Rows(np.empty((0, p)), np.empty((0, p)), np.zeros(0, bool), no_depths, np.arange(p))
             continue
         with _naming(name):
-            view = views[name]
+            view = views[name]._replace(values=without_code(views[name].values, layout.code))
             columns = feature_columns(view, layout)
             census = take_census(view.values, workers).of(columns)
             _refuse_impossible(layout, census)

@@ -101,7 +101,8 @@ class Gaussian(Likelihood):
         mean -= entries.x
         mean *= entries.seen
         if entries.trust is not None:
-            mean *= np.sqrt(entries.trust)[:, None]
+            mean *= np.sqrt(entries.trust).astype(mean.dtype)[:, None]
+            mean.clip(-THRESHOLDS.gross_entry, THRESHOLDS.gross_entry, out=mean)
         squares = np.einsum("ij,ij->j", mean, mean).astype(float)
         log_noise = np.log(2 * np.pi * columns.scale**2 / columns.precision)
         return squares.sum(), -(squares * columns.precision + entries.seen.sum(axis=0) * log_noise).sum() / 2
