@@ -231,6 +231,7 @@ website:
               - gbfa/inputs/options.ipynb
               - gbfa/inputs/column_statistics.ipynb
               - gbfa/inputs/codes.ipynb
+              - gbfa/inputs/fillers.ipynb
               - gbfa/inputs/auto_likelihood.ipynb
               - gbfa/inputs/size_factors.ipynb
               - gbfa/inputs/same_scale.ipynb

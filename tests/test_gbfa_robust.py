@@ -258,3 +258,35 @@ def test_a_wild_count_in_a_rare_gene_does_not_raise_the_others(wild, seed=SEED):
     spoiled[range(4), genes] = wild
     expected = GBFA().fit(spoiled).impute()["X"].to_numpy()
     assert (expected[4:, genes].sum(axis=0) < 1.5 * x[4:, genes].sum(axis=0) + 8).all()
+
+
+@pytest.mark.parametrize("filler", [np.zeros_like, np.nanmean, np.nanmedian], ids=["zero", "mean", "median"])
+def test_filled_rows_give_the_fit_of_absent_samples(filler, tmp_path, seed=SEED):
+    rng = np.random.default_rng(seed)
+    signal = planted(rng)[1]
+    first, second = np.hsplit(8 + signal + rng.normal(size=signal.shape), 2)
+    first[:20] = np.nan
+    filled = np.where(np.isnan(first), np.apply_along_axis(filler, 0, first), first)
+    with pytest.warns(UserWarning, match="read as absent samples"):
+        model = GBFA().fit({"a": filled, "b": second})
+    pd.testing.assert_frame_equal(model.factors_, GBFA().fit({"a": first, "b": second}).factors_)
+    model.save(tmp_path / "model.h5")
+    again = load(tmp_path / "model.h5").transform({"a": filled[15:25], "b": second[15:25]})
+    np.testing.assert_allclose(again, model.factors_[15:25], atol=0.01)
+
+
+def test_blanks_do_not_hide_the_log_scale(seed=SEED):
+    rng = np.random.default_rng(seed)
+    z, signal = planted(rng)
+    logs = rng.normal(12, 2, 400) + 0.7 * (signal + rng.normal(size=signal.shape))
+    model = GBFA().fit(np.exp(np.vstack([logs, rng.normal(6, 1, (5, 400))])))
+    assert model.n_factors_ == 3 and worst_match(model, np.vstack([z, z[:5]]), slice(80)) > 0.95
+    assert np.flatnonzero(model.quality_["set_aside"]).tolist() == [80, 81, 82, 83, 84]
+
+
+def test_one_extreme_sample_does_not_cost_a_factor(seed=SEED):
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=(80, 3))
+    z[0, 0] = 14
+    x = z @ ((rng.random((3, 400)) < 0.2) * rng.choice([-1, 1], (3, 400))) + rng.normal(size=(80, 400))
+    assert worst_match(GBFA().fit(x), z, slice(1, None)) > 0.95

@@ -154,7 +154,8 @@ class GBFA(TransformerMixin, Presentable):
         # the values are most likely
         scale: Any = "auto",
         # in Gaussian features: "values", or "missing" for not detected; also by view. "auto" takes them as
-        # missing if they stand far below their features' other values
+        # missing if they stand far below their features' other values. All but "values" also read codes
+        # such as -999, and rows that were filled in, as gaps
         zeros: Any = "auto",
         trials: Any = None,  # the number of trials of binomial features; also by view or feature
         # r of negative-binomial features, whose variance is mean + mean² / r. "auto" learns it for each

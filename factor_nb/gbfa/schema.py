@@ -22,6 +22,7 @@ from .engine.sample_prior import Behaviour
 from .factors.alignment import States
 from .factors.bumps import Lattice
 from .factors.curves import Curve
+from .inputs.fillers import Fillers
 from .inputs.places import Arrangement
 from .inputs.reading import Reading
 from .inputs.same_scale import Reference
@@ -101,8 +102,9 @@ def _restore(model: Any) -> None:
         depths = layout["depths"] and (GivenDepths if "values" in layout["depths"] else DepthReference)(
             **layout["depths"]
         )
+        fillers, reading = layout.get("fillers") and Fillers(**layout["fillers"]), layout.get("reading", {})
         model._layouts[view] = Layout(
-            **layout | {"depths": depths, "reading": _reading(layout.get("reading", {}))}
+            **layout | {"depths": depths, "reading": _reading(reading), "fillers": fillers}
         )
     model._inferred = Inferred(**model._inferred)
     model._coding = model._coding and Coding(**model._coding)

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from ...core.kernel import Array
-from ..inputs.codes import without_code
 from ..inputs.scale import on_scale
 from ..inputs.study import Layout, feature_columns
 from ..likelihoods.base import Likelihood
@@ -65,7 +64,7 @@ def mofa_views(
         depth = np.log(np.asarray(model.size_factors_.get(name, np.ones(len(samples)))))
         convert = partial(_on_link_scale, layout, intercept.loc[name].to_numpy(), depth)
         lined_up[name] = MofaView(
-            on_scale(without_code(views[name].values, layout.code), scale),
+            on_scale(layout.with_gaps(views[name].values, columns), scale),
             joined.rows[name][where],
             columns,
             convert,

@@ -15,7 +15,7 @@ import numpy as np
 
 from ...core.blocks import add
 from ...core.kernel import Array
-from ...core.symmetric import multiplicity
+from ...core.symmetric import multiplicity, positions
 from .data import Chunk, table_edges
 from factor_nb.gbfa.engine.quadratic import (
     Coefficients,
@@ -124,7 +124,7 @@ class Sums(NamedTuple):
     columns: list[Any]  # the sums for the noise or the shapes, by panel
     second: Array  # Σ_i E[z̃ z̃ᵀ], packed
     costs: Array  # (L,): each factor's share of the divergence, for pruning
-    moments: Array  # 2 × L: `concentration`
+    moments: Array  # 3 × L: `concentration`
     noise: Any  # 2 × tables: `noise_sums`, if the fit is robust
     bound: float  # the samples' share of the objective, before their update
 
@@ -137,7 +137,7 @@ def _sums(chunk: Chunk, weights: list[Weights], bound: float, costs: Any = 0.0) 
         [tile_weights.sums for tile_weights in weights],
         second.sum(axis=1),
         costs,
-        concentration(chunk.factors),
+        concentration(chunk.factors, chunk.covariance[positions(len(chunk.factors)).diagonal()]),
         None if chunk.noise is None else noise_sums(chunk.noise, chunk.observed),
         bound,
     )

@@ -66,7 +66,8 @@ def find_replicates(samples: Samples, null: Parameters) -> Any:
         return None
     chosen = order.argsort() % -(-order.size // most) == 0
     y = np.vstack(samples.map(_columns, null, chosen))
-    if (found := likeness(y.clip(-THRESHOLDS.entry, THRESHOLDS.entry))) is not None:
+    y, design = y.clip(-THRESHOLDS.entry, THRESHOLDS.entry), samples.design.astype(y.dtype)
+    if (found := likeness(y - design.T @ (np.linalg.pinv(design.T) @ y))) is not None:
         samples.map(_mark_replicates, found.sum(axis=1) > 0)
     return found
 

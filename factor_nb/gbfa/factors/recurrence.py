@@ -18,17 +18,17 @@ def effective_number(total: Array, squares: Array) -> Array:
     return total**2 / (squares + 1e-300)
 
 
-def concentration(factors: Array) -> Array:
-    "For each factor (row): Σ z² and Σ z⁴."
-    squares = factors**2
-    return np.array([squares.sum(axis=1), (squares**2).sum(axis=1)])
+def concentration(factors: Array, variance: Array) -> Array:
+    "For each factor (row): Σ z², Σ z⁴, and the number of samples that clearly differ from the middle one."
+    squares, middle = factors**2, np.sort(factors)[:, [factors.shape[1] // 2]]
+    return np.array([squares, squares**2, (factors - middle) ** 2 > 9 * variance]).sum(axis=2)
 
 
 def recurs(moments: Array, signal: Array, inclusion: Array, freedom: int) -> Array:
     "Whether each factor is more than a quirk or a copy, from its `concentration`. `signal` is a w² / n."
     share, tenth = inclusion * signal / (1 + signal), signal.shape[1] / 10
     samples, features = (
-        effective_number(*moments),
+        np.where(moments[2] > freedom / 3, freedom, effective_number(*moments[:2])),
         effective_number(share.sum(axis=1), (share**2).sum(axis=1)),
     )
     by_chance = betaincinv(0.5, max(freedom - 1, 1) / 2, 1 - 1e-3 / max(freedom, 1)) ** -2

@@ -36,6 +36,13 @@ from factor_nb.gbfa.inputs.column_statistics import (
     some_of,
     take_census,
 )
+from factor_nb.gbfa.inputs.fillers import (
+    EXAMINED_FEATURES,
+    EXAMINED_ROWS,
+    Fillers,
+    find_fillers,
+    without_fillers,
+)
 from factor_nb.gbfa.inputs.options import (
     by_feature,
     likelihood_names,
@@ -75,6 +82,11 @@ class Layout(NamedTuple):
     reading: Reading = Reading()
     whole_share: float = 1.0  # of the counts
     code: float = np.nan  # the value that stands for a gap, if any
+    fillers: Fillers | None = None
+
+    def with_gaps(self, values: Any, columns: Array) -> Any:
+        "New values, with gaps in place of what stood for them in the fit."
+        return without_fillers(without_code(values, self.code), self.fillers, columns)
 
     def groups(self) -> Iterator[tuple[Likelihood, Array]]:
         "Each likelihood with its fitted features: one table of the loop."
@@ -123,15 +135,29 @@ def _excerpt(view: View, census: Census, columns: Array, workers: Workers) -> Ar
     return excerpt(view.values, some_of(census.present, EXCERPT_ROWS), columns, workers)
 
 
-def _decoded(view: View, search: bool, workers: Workers) -> tuple[View, Census, float]:
-    "The view with gaps in place of its code for them, its census, and that code."
-    census, code = take_census(view.values, workers), np.nan
+def _with_gaps(view: View, search: bool, workers: Workers) -> tuple[View, Census, float, Fillers | None]:
+    "The view with gaps in place of what stands for them; its census; and the code and the fillers that did."
+    census, code, fillers = take_census(view.values, workers), np.nan, None
     if search:
         code = find_code(census, lambda features: _excerpt(view, census, some_of(features), workers))
-    if np.isnan(code):
-        return view, census, code
-    view = view._replace(values=without_code(view.values, code))
-    return view, take_census(view.values, workers), code
+    if not np.isnan(code):
+        view = view._replace(values=without_code(view.values, code))
+        census = take_census(view.values, workers)
+    if search and (features := some_of(census.varying & ~census.whole, EXAMINED_FEATURES)).size:
+        rows = some_of(census.present, EXAMINED_ROWS)
+        fillers = find_fillers(excerpt(view.values, rows, features, workers), features)
+    if fillers:
+        view = view._replace(values=without_fillers(view.values, fillers, np.arange(census.low.size)))
+        census = take_census(view.values, workers)
+    return view, census, code, fillers
+
+
+def _gap_notices(name: str, layout: Layout) -> list[str]:
+    notices = {
+        f"{layout.code:.0f} is read as a code for a missing value": not np.isnan(layout.code),
+        "rows that hold one value throughout, or each feature's average, are read as absent samples": layout.fillers,
+    }
+    return [f"View {name!r}: {notice}." for notice, due in notices.items() if due]
 
 
 def _decide(
@@ -313,7 +339,7 @@ def training_study(
     layouts, data, notices = {}, {}, []
     for name, view in views.items():
         with _naming(name):
-            view, census, code = _decoded(view, zeros[name] != "values", workers)
+            view, census, code, fillers = _with_gaps(view, zeros[name] != "values", workers)
             own_trials = isinstance(trials, Mapping) or len(views) == 1
             layout = _decide(view, census, [setting[name] for setting in settings], own_trials, workers)
             if scale[name] in ("log", "logit") or zeros[name] == "missing":  # so they are not counts
@@ -329,9 +355,8 @@ def training_study(
             layout, mapped, present = _on_its_scale(
                 view, layout, census, scale[name], zeros[name], not published, workers
             )
-        layouts[name] = layout._replace(depths=depths, whole_share=share, code=code)
-        if not np.isnan(code):
-            notices.append(f"View {name!r}: {code:.0f} is read as a code for a missing value.")
+        layouts[name] = layout._replace(depths=depths, whole_share=share, code=code, fillers=fillers)
+        notices += _gap_notices(name, layouts[name])
         data[name] = _Rows(view.values, mapped, present, None if depths is None else logs, columns)
         notices += _scale_notices(name, layout, census)
     chosen = {kind.name for layout in layouts.values() for kind, _ in layout.groups()}
@@ -409,8 +434,8 @@ def new_study(
             data[name] = _Rows(np.empty((0, p)), np.empty((0, p)), np.zeros(0, bool), no_depths, np.arange(p))
             continue
         with _naming(name):
-            view = views[name]._replace(values=without_code(views[name].values, layout.code))
-            columns = feature_columns(view, layout)
+            columns = feature_columns(view := views[name], layout)
+            view = view._replace(values=layout.with_gaps(view.values, columns))
             census = take_census(view.values, workers).of(columns)
             _refuse_impossible(layout, census)
             if _whole_share(view, layout, census, columns, workers) < layout.whole_share / 2 - 0.1:
