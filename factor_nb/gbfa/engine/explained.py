@@ -14,7 +14,7 @@ import numpy as np
 
 from ...core.kernel import Array
 from .data import Chunk
-from .objective import bic, deviances
+from .objective import bic, misfits
 from .predict import Inferred
 from .quadratic import Coefficients, coefficients_of, weigh
 from .sample_pass import resumed_pass
@@ -82,7 +82,7 @@ def _without_factors(problem: Problem, now: Parameters, effects: EffectPrior) ->
     now = now._replace(
         mean=np.vstack([now.mean[:V], problem.null.mean[0], now.mean[L + 1 :]]), variance=now.variance[:V]
     )
-    rounds = 1 if all(panel.likelihood.quadratic for panel in now.panels) else 6 if size > L + 1 else 2
+    rounds = 6 if size > L + 1 and not all(panel.likelihood.quadratic for panel in now.panels) else 1
     for _ in range(rounds if size > L + 1 or V else 0):
         panels = regress(
             problem, now, effects, problem.samples.sum(resumed_pass, coefficients_of(now)), False
@@ -107,9 +107,10 @@ def _group_sums(chunk: Chunk, coefficients: list[Coefficients], groups: Array) -
         for g in np.unique(mine):
             rows = mine == g
             some = Entries(*(part[rows] for part in entries if part is not None))
-            sums[g, tile.panel.table, 0] += w.likelihood.deviance(
-                some, w.columns, mean[rows], parameters.method
-            )[0]
+            misfit = w.likelihood.misfit(some, w.columns, mean[rows], parameters.method)[0]
+            sums[g, tile.panel.table, 0] += misfit - w.likelihood.least_misfit(
+                some, w.columns, parameters.method
+            )
     return sums
 
 
@@ -197,11 +198,12 @@ def finish(
         parts *= np.divide(*samples.sum(_second_moments, stands_for / stands_for.mean()).T)
 
     own_q = _own_q_values(problem, rested, z_scores) if now.robust else np.zeros_like(z_scores)
-    deviance, log_likelihood = samples.sum(deviances, coefficients_of(now))
+    misfit, log_likelihood, least = samples.sum(misfits, coefficients_of(now))
     groups = problem.learner.places.groups if problem.learner and problem.learner.count > 1 else None
     sums = None if groups is None else views @ samples.sum(_group_sums, coefficients_of(now), groups)
     bare, by_group = _without_factors(problem, now, rested.effects), None
-    total, explained = _shared_out(views @ deviance, views @ samples.sum(deviances, bare)[0], parts)
+    null = samples.sum(misfits, bare, False)[0]
+    total, explained = _shared_out(views @ (misfit - least), views @ (null - least), parts)
     if sums is not None:
         null, sums[..., 1 : 1 + V] = views @ samples.sum(_group_sums, bare, groups), 0
         by_group = _shared_out(sums[..., 0], null[..., 0], sums[..., 1:])[1]

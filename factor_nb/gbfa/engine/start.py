@@ -6,7 +6,7 @@
 __all__ = ['most_factors', 'above_noise', 'random_probes', 'start_factors']
 
 # %% ../../../nbs/gbfa/engine/start.ipynb #737cc72d
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -44,15 +44,13 @@ def random_probes(order: Array, count: int, seed: int) -> Array:
     return probes
 
 
-def _tiles(chunk: Chunk, parameters: Parameters, reach: Array) -> list[Array]:
-    "The standardised tiles. In a robust fit, samples are weighted, and no entry passes its panel's `reach`."
-    tiles = [standardised(tile, parameters) for tile in chunk.tiles]
-    for index, panel in enumerate(parameters.panels if parameters.robust else []):
-        if ((trust := chunk.trust(panel, parameters)) != 1).any():
-            tiles[index] = tiles[index] * np.sqrt(trust).astype(parameters.dtype)[:, None]
-        if np.isfinite(limit := float(reach[index])):
-            tiles[index] = np.clip(tiles[index], -limit, limit)
-    return tiles
+def _tiles(chunk: Chunk, parameters: Parameters, reach: Array) -> Iterator[tuple[Array, Array]]:
+    "Each standardised tile, and the roots of its samples' weights. No product passes its panel's `reach`."
+    for tile, limit in zip(chunk.tiles, reach):
+        y, trust = standardised(tile, parameters), chunk.trust(tile.panel, parameters)
+        root = np.sqrt(np.ones(len(y)) if trust is None else trust).astype(y.dtype)
+        most = (limit / root[:, None]).astype(y.dtype)
+        yield y.clip(-most, most) if np.isfinite(limit) else y, root
 
 
 def _peaks(chunk: Chunk, parameters: Parameters) -> Array:
@@ -63,23 +61,22 @@ def _peaks(chunk: Chunk, parameters: Parameters) -> Array:
 
 def _signature(chunk: Chunk, parameters: Parameters, reach: Array) -> tuple[Array, Array]:
     "For each feature: Σ_i y_ij² ‖y_i‖², Σ_i y_ij² and Σ_i y_ij ‖y_i‖², stacked; and Σ_i d_i y_ij."
-    tiles = _tiles(chunk, parameters, reach)
+    tiles = [y * root[:, None] for y, root in _tiles(chunk, parameters, reach)]
     length = np.sum([np.einsum("ij,ij->i", y, y, dtype=float) for y in tiles], axis=0)
     weights = np.array([length, np.ones(length.size)])
     sums = np.hstack([np.vstack([weights @ np.square(y), length @ y]) for y in tiles])
     return sums, np.hstack([chunk.mean.astype(y.dtype) @ y for y in tiles])
 
 
-def _project(chunk: Chunk, parameters: Parameters, reach: Array, rows: Array) -> tuple[list[Array], Array]:
-    tiles = _tiles(chunk, parameters, reach)
-    rows = rows.astype(tiles[0].dtype)
-    scores = [y @ rows[:, tile.panel.features].T for y, tile in zip(tiles, chunk.tiles)]
-    return tiles, np.sum(scores, axis=0).T
+def _project(chunk: Chunk, parameters: Parameters, reach: Array, rows: Array) -> tuple[list[Any], Array]:
+    tiles, rows = list(_tiles(chunk, parameters, reach)), rows.astype(parameters.dtype)
+    scores = [root * (y @ rows[:, tile.panel.features].T).T for (y, root), tile in zip(tiles, chunk.tiles)]
+    return tiles, np.sum(scores, axis=0)
 
 
 def _gram_product(chunk: Chunk, parameters: Parameters, reach: Array, rows: Array) -> Array:
     tiles, scores = _project(chunk, parameters, reach, rows)
-    return np.hstack([scores @ y for y in tiles])
+    return np.hstack([(scores * root) @ y for y, root in tiles])
 
 
 def _set_factors(chunk: Chunk, parameters: Parameters, reach: Array, rows: Array, shift: Array) -> None:

@@ -30,6 +30,8 @@ def leading_directions(multiply: Callable[[Array], Array], probes: Array, count:
             break
         latest = multiply(block)
         basis, images = np.vstack([basis, block]), np.vstack([images, latest])
+        if len(basis) < len(probes):  # they already span all that C can reach
+            break
     values, vectors = np.linalg.eigh(images @ basis.T)
     best = np.flatnonzero(values > 1e-6 * values.max(initial=0))[::-1][:count]
     return values[best], vectors[:, best].T @ basis

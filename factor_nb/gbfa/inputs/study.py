@@ -155,7 +155,7 @@ def _with_gaps(view: View, search: bool, workers: Workers) -> tuple[View, Census
 def _gap_notices(name: str, layout: Layout) -> list[str]:
     notices = {
         f"{layout.code:.0f} is read as a code for a missing value": not np.isnan(layout.code),
-        "rows that hold one value throughout, or each feature's average, are read as absent samples": layout.fillers,
+        "rows filled with one value, or with averages, are read as absent samples": layout.fillers,
     }
     return [f"View {name!r}: {notice}." for notice, due in notices.items() if due]
 

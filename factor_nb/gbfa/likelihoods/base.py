@@ -177,13 +177,20 @@ class Likelihood:
         "What each sample's bound lacks to be a log likelihood in the user's units."
         return np.zeros(len(entries.x))
 
-    def deviance(self, entries: Entries, columns: Columns, mean: Array, method: str) -> tuple[float, float]:
-        "The deviance of the predictor `mean`, which is overwritten, and its log likelihood less `constant`."
-        (x, _, offset, trust), rule, shape = entries, self.rules[method], columns.shape
-        misfit, best = None if trust is None else np.empty(len(x)), self.link(x, shape.astype(x.dtype))
-        fitted = rule(x, offset, shape, mean, np.zeros_like(x), trust, misfit).sum()
-        perfect = rule(x, 0 * offset, shape, best, np.zeros_like(x), trust, misfit).sum()
-        return 2 * (perfect - fitted), fitted
+    def misfit(self, entries: Entries, columns: Columns, mean: Array, method: str) -> tuple[float, float]:
+        """The deviance of the predictor `mean` plus `least_misfit`, and its log likelihood less `constant`.
+
+        `mean` is overwritten.
+        """
+        (x, _, offset, trust), rule = entries, self.rules[method]
+        unused = None if trust is None else np.empty(len(x))
+        fitted = rule(x, offset, columns.shape, mean, np.zeros_like(x), trust, unused).sum()
+        return -2 * fitted, fitted
+
+    def least_misfit(self, entries: Entries, columns: Columns, method: str) -> float:
+        "That of a perfect predictor."
+        best = self.link(entries.x, columns.shape.astype(entries.x.dtype))
+        return self.misfit(entries._replace(offset=0 * entries.offset), columns, best, method)[0]
 
 # %% ../../../nbs/gbfa/likelihoods/base.ipynb #49d57a8f
 LARGEST_LOG_RATE = 50.0  # far above any count, and safe in single precision

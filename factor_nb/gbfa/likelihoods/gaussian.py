@@ -97,7 +97,10 @@ class Gaussian(Likelihood):
         constant = seen @ log_noise if seen.shape[1] > 1 else seen[:, 0] * log_noise.sum()
         return -constant / 2
 
-    def deviance(self, entries: Entries, columns: Columns, mean: Array, method: str) -> tuple[float, float]:
+    def least_misfit(self, entries: Entries, columns: Columns, method: str) -> float:
+        return 0.0
+
+    def misfit(self, entries: Entries, columns: Columns, mean: Array, method: str) -> tuple[float, float]:
         mean -= entries.x
         mean *= entries.seen
         if entries.trust is not None:
