@@ -518,6 +518,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                             'factor_nb/gbfa/engine/abridged.py'),
                                                 'factor_nb.gbfa.engine.abridged.learners': ( 'gbfa/engine/abridged.html#learners',
                                                                                              'factor_nb/gbfa/engine/abridged.py'),
+                                                'factor_nb.gbfa.engine.abridged.of_cells': ( 'gbfa/engine/abridged.html#of_cells',
+                                                                                             'factor_nb/gbfa/engine/abridged.py'),
                                                 'factor_nb.gbfa.engine.abridged.rows_of': ( 'gbfa/engine/abridged.html#rows_of',
                                                                                             'factor_nb/gbfa/engine/abridged.py')},
             'factor_nb.gbfa.engine.calibration': { 'factor_nb.gbfa.engine.calibration.Calibration': ( 'gbfa/engine/calibration.html#calibration',

@@ -164,3 +164,14 @@ def test_a_second_view_of_few_cells_keeps_its_factor_and_its_units():
     model = fit(views)
     assert abs(np.corrcoef(own.T, model.factors_[:100].T)[0, 1:]).max() > 0.9
     np.testing.assert_allclose(model.impute()["proteins"].mean(), proteins.mean(axis=0), atol=0.5)
+
+
+def test_sparse_logarithms_are_subsampled_too():
+    cells = toy_cells(31_000, 200, rare=0.004, seed=2)
+    logs = sparse.csr_array(cells.counts * np.exp(-cells.offset)[:, None]).log1p()
+    model = GBFA(4).fit(logs)
+    assert model.n_samples_learned_ == 15_000 and len(model.factors_) == 31_000
+    assert (
+        roc_auc_score(cells.types == 0, model.factors_.to_numpy() @ model.factors_[cells.types == 0].mean())
+        > 0.9
+    )

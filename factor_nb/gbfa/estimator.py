@@ -174,7 +174,8 @@ class GBFA(TransformerMixin, Presentable):
         # η, the log odds that a loading gains from a neighbour's. "auto" learns it, with hubs scaled down
         graph_strength: float | str = "auto",
         # the most samples to learn the loadings from; every sample gets factors. "auto" takes all, but of
-        # more than 10,000 samples with counts it takes one in 40, from 5,000 to 50,000. None takes all
+        # more than 10,000 samples with counts it takes one in 40, from 5,000 to 50,000; of more than
+        # 30,000 with another sparse view, at least 15,000. None takes all
         max_samples: int | str | None = "auto",
         # whether the rare genes of a large table of counts are read in pools, which is many times faster.
         # Each still gets its own loadings

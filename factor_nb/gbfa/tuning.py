@@ -179,6 +179,7 @@ class ManyCells(NamedTuple):
     imagined_cells: float = 20.0  # in each gene's variance, or a gene with one read is a component
     # The subsample
     fewest_samples: int = 5000
+    fewest_uncounted: int = 15_000  # for normalised logarithms, where 5,000 lost 0.02 of accuracy
     most_samples: int = 50_000
     stride: int = 40  # in between, one cell in this many
     group_samples: int = 200  # or this many for each column of the design

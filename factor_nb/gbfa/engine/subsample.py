@@ -12,11 +12,10 @@ from ...core.kernel import Array
 from ..tuning import CELLS
 
 # %% ../../../nbs/gbfa/engine/subsample.ipynb #f6456bd3
-def subsample_size(n: int, effects: int) -> int:
+def subsample_size(n: int, effects: int, counts: bool = True) -> int:
     "How many of `n` cells to learn from, with this many columns in the design. A small saving is declined."
-    size = max(
-        min(n // CELLS.stride, CELLS.most_samples), CELLS.fewest_samples, CELLS.group_samples * effects
-    )
+    fewest = CELLS.fewest_samples if counts else CELLS.fewest_uncounted
+    size = max(min(n // CELLS.stride, CELLS.most_samples), fewest, CELLS.group_samples * effects)
     return size if n > 2 * size else n
 
 
