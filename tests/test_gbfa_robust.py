@@ -1,8 +1,11 @@
 """One ordinary blemish does not change GBFA's answer."""
 
+import dask.array as da
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.special import expit
 
 from benchmarks import blemishes
@@ -290,3 +293,18 @@ def test_one_extreme_sample_does_not_cost_a_factor(seed=SEED):
     z[0, 0] = 14
     x = z @ ((rng.random((3, 400)) < 0.2) * rng.choice([-1, 1], (3, 400))) + rng.normal(size=(80, 400))
     assert worst_match(GBFA().fit(x), z, slice(1, None)) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("container", [sparse.csr_array, lambda x: da.from_array(x, (30, -1))])
+def test_codes_and_filled_rows_in_other_containers(container, tmp_path, seed=SEED):
+    rng = np.random.default_rng(seed)
+    x = 8 + planted(rng)[1] + rng.normal(size=(80, 400))
+    x[rng.random(x.shape) < 0.1], x[:5] = -99, 0
+    model = GBFA().fit(container(x))
+    np.testing.assert_allclose(model.factors_, GBFA().fit(x).factors_, atol=1e-3)
+    assert (model.cluster()[:5] == -1).all() and model.n_factors_ == 3
+    model.to_mofa(tmp_path / "mofa.h5", container(x))
+    with h5py.File(tmp_path / "mofa.h5") as file:
+        (written,) = file["data/X"].values()
+        np.testing.assert_array_equal(np.isnan(written), x <= 0)
