@@ -56,7 +56,10 @@ def quality_table(
             level[:, column] += fit.levels[:, mine][:, 0]
             noise[:, column] = np.fmax.reduce(fit.samples.noise[:, mine], axis=1)
     columns = {"level": level, "noise": np.sqrt(noise), "set_aside": noise > THRESHOLDS.set_aside}
-    index = pd.MultiIndex.from_product([samples.to_flat_index(), list(layouts)], names=["sample", "view"])
+    codes = np.divmod(
+        np.arange(len(samples) * len(layouts)), len(layouts)
+    )  # `from_product` would sort the names
+    index = pd.MultiIndex([samples.to_flat_index(), list(layouts)], codes, names=["sample", "view"])
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
 
 

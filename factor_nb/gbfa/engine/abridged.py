@@ -80,7 +80,7 @@ def _counts(table: Table) -> tuple[Any, Array, Array]:
     present = np.flatnonzero(table.rows >= 0)
     present = present[table.rows[present].argsort()]
     counts = sparse.csr_array(table.values if table.columns is None else table.values[:, table.columns])
-    counts = with_entries(counts, np.abs(np.nan_to_num(counts.data.astype(np.float32, copy=False))))
+    counts = with_entries(counts, np.nan_to_num(np.abs(counts.data, dtype=np.float32), copy=False))
     return counts, np.zeros(present.size) if table.offset is None else table.offset[present], present
 
 
