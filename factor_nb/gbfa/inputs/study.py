@@ -339,7 +339,9 @@ def training_study(
     layouts, data, notices = {}, {}, []
     for name, view in views.items():
         with _naming(name):
-            view, census, code, fillers = _with_gaps(view, zeros[name] != "values", workers)
+            kinds = likelihood_names(settings[0][name], len(features[name]))
+            search = zeros[name] != "values" and {*kinds} <= {"auto", "gaussian"}
+            view, census, code, fillers = _with_gaps(view, search, workers)
             own_trials = isinstance(trials, Mapping) or len(views) == 1
             layout = _decide(view, census, [setting[name] for setting in settings], own_trials, workers)
             if scale[name] in ("log", "logit") or zeros[name] == "missing":  # so they are not counts
