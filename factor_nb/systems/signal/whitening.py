@@ -39,15 +39,17 @@ def _squares(y: Array) -> tuple[Array, Array]:
 
 def products(x: Array, f: Array) -> Callable[[Array], tuple[Products, Products]]:
     "A function from some voxels' y, already free of `f`, to their `level` (with no Fᵀy) and `change`."
-    columns, n = np.ascontiguousarray(np.hstack([x, f])), x.shape[1]
-    bent = curvature(columns)
-    grams = correlate(columns, columns), correlate(bent, columns)
-    of_level, of_change = ((gram[:n, :n], gram[:n, n:], gram[n:, n:]) for gram in grams)
-    both = np.hstack([x, bent], dtype=np.float32)
+    x, n = np.ascontiguousarray(x), x.shape[1]
+    bent_x, bent_f = curvature(x), curvature(f)
+    of_level, of_change = ((correlate(a, x), a.T @ f, b.T @ f) for a, b in ((x, f), (bent_x, bent_f)))
+    beyond = bent_f - f @ (f.T @ bent_f)
+    values, vectors = np.linalg.eigh(beyond.T @ beyond)
+    few = vectors[:, values > 1e-12].astype(np.float32)
+    columns = np.hstack([x, bent_x, beyond @ few], dtype=np.float32)
 
     def of_voxels(y: Array) -> tuple[Products, Products]:
-        sums, (yy, yly) = correlate(both, y), _squares(y)
-        xy, xly, fly = sums[:n], sums[n : 2 * n], sums[2 * n :]
+        sums, (yy, yly) = correlate(columns, y), _squares(y)
+        xy, xly, fly = sums[:n], sums[n : 2 * n], few @ sums[2 * n :]
         return Products(xy, fly[:0], yy, *of_level), Products(xly, fly, yly, *of_change)
 
     return of_voxels

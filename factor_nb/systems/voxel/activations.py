@@ -28,15 +28,17 @@ def weigh_levels(
     "Fill `likelihood`. Return the largest ℓ, and E[λ] E[a²] Σ M E[x] over the other conditions."
     n_voxels, real, weights = len(gain), gain.dtype.type, overlap[s].copy().reshape(-1, 1)
     half, weights[s] = real(overlap[s, s] / 2), 0
-    others, top = correlate(weights, mean)[0] * square_gain, np.zeros_like(gain)  # ℓ(0) is 0
-    for u in range(len(levels)):
-        level = real(levels[u])
-        for i in range(n_voxels):
-            likelihood[u, i] = level * (gain[i] * matched[s, i] - others[i] - level * half * square_gain[i])
-            top[i] = likelihood[u, i] if likelihood[u, i] > top[i] else top[i]
-    for u in range(len(levels)):
-        for i in range(n_voxels):
-            likelihood[u, i] = exp(max(likelihood[u, i] - top[i], real(-30)))
+    others, top = correlate(weights, mean)[0], np.empty_like(gain)
+    for i in range(n_voxels):
+        others[i] *= square_gain[i]
+        slope, price, best = gain[i] * matched[s, i] - others[i], half * square_gain[i], real(0)  # ℓ(0) is 0
+        for u in range(len(levels)):
+            ell = real(levels[u]) * (slope - real(levels[u]) * price)
+            best = ell if ell > best else best
+        for u in range(len(levels)):
+            ell = real(levels[u]) * (slope - real(levels[u]) * price)
+            likelihood[u, i] = exp(max(ell - best, real(-30)))
+        top[i] = best
     return top, others
 
 # %% ../../../nbs/systems/voxel/activations.ipynb #dcc339d2

@@ -32,15 +32,15 @@ def system_evidence(
     "Σ_s log Σ_u φ exp ℓ: systems × voxels."
     n_conditions, _, n_voxels = likelihood.shape
     evidence = np.zeros((len(profiles), n_voxels), likelihood.dtype)
-    product = np.ones_like(evidence)
-    for s in range(n_conditions):
+    product, together = np.empty(n_voxels, likelihood.dtype), max(int(80 / (0.1 - np.log(profiles.min()))), 1)
+    for first in range(0, n_conditions, together):
         for k in range(len(profiles)):
-            for i in range(n_voxels):
-                product[k, i] *= _mix(profiles, k, s, likelihood, i, levels)
-            if s % 4 == 3 or s == n_conditions - 1:
+            product[:] = 1
+            for s in range(first, min(first + together, n_conditions)):
                 for i in range(n_voxels):
-                    evidence[k, i] += log(product[k, i])
-                    product[k, i] = 1
+                    product[i] *= _mix(profiles, k, s, likelihood, i, levels)
+            for i in range(n_voxels):
+                evidence[k, i] += log(product[i])
     return evidence
 
 # %% ../../../nbs/systems/voxel/joint.ipynb #7b8214b6
@@ -90,7 +90,8 @@ def joint_moments(
     for k in range(len(profiles)):
         for i in range(n_voxels):
             sizes[k] += membership[k, i] * responds[i]
-    share, marginal = np.empty(n_voxels, mean.dtype), np.empty((n_levels, n_voxels), mean.dtype)
+    share = np.empty(n_voxels, mean.dtype)
+    marginal = np.empty((n_levels, n_voxels + -n_voxels % 8), mean.dtype)  # each row begins a new vector
     for s in range(n_conditions):
         marginal[:] = 0
         for k in range(len(profiles)):
