@@ -64,7 +64,7 @@ def hold_out(
     labels: Array,  # the fit's, with -1 for no system
     totals: Array,  # `response_sums` over all subjects
     blur: Callable[[Array], Array],  # adds the neighbours' part
-    split: float = 1.0,  # τ
+    split: float = 1.0,  # s_δ
 ) -> HeldOut:
     "Choose each system's voxels on one half, and measure them in the other. With no repeat, `labels` choose."
     effects, sham, sd, overlap, repeated = estimates

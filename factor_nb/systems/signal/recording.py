@@ -165,12 +165,12 @@ def white_noise(sums: Sums, basis: Basis) -> Recording:
 
 
 def _temper(patch: Patch) -> None:
-    "Raise the patch's likelihood to the power 1/κ, if its sham's variance κ is over 1."
+    "Divide the patch's log likelihood by its sham's variance, if that is over 1."
     _, _, projections, gram, sham = patch
-    if len(sham) and (kappa := float(np.median(column_dots(sham, sham)) / chdtri(len(sham), 0.5))) > 1:
-        projections /= kappa
-        gram /= kappa
-        sham /= kappa**0.5
+    if len(sham) and (excess := float(np.median(column_dots(sham, sham)) / chdtri(len(sham), 0.5))) > 1:
+        projections /= excess
+        gram /= excess
+        sham /= excess**0.5
 
 
 def autoregressive_noise(sums: Sums, basis: Basis) -> Recording:

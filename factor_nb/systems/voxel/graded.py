@@ -42,7 +42,7 @@ def graded_evidence(
     power: float,  # κ + T/2
     precision: Array,  # E[λ]
     prior: tuple[float, float],  # μ and the variance σ of the amplitude
-    spread: float = tuning.GRADED_SPREAD,  # τ
+    spread: float = tuning.GRADED_SPREAD,  # s⊥
 ) -> Array:
     "G: systems × voxels."
     free = max(int(np.count_nonzero(overlap.diagonal())) - 1, 1)
