@@ -240,7 +240,7 @@ def iterate(
 ) -> tuple[Group, Shares, Array, bool]:
     "Run the rules from the first counts. Return the group, the shares, the free energies, and convergence."
     on_lattice = any(blocks.map(lambda state: isinstance(state.neighbourhood, Graph)))
-    shares, merges_due = first_shares(blocks, len(counts), on_lattice), tuning.SLOW_EVERY
+    shares, merges_due = first_shares(blocks, len(counts), on_lattice), tuning.WARM_UP + 1
     group, objective = Group(counts, shares.weights), list[float]()
     for iteration in range(settings.max_iter):
         report = blocks.sum(steps.update_subject, group)  # lines 4 to 9
@@ -251,7 +251,7 @@ def iterate(
         if settled or iteration >= merges_due:  # line 11
             mature = settled or iteration >= tuning.MATURE
             target = propose_merges(blocks, group, report.sizes, method.silent_class, mature)
-            merges_due = iteration + tuning.SLOW_EVERY // (2 if len(set(target)) < len(target) else 1)
+            merges_due = iteration + tuning.SLOW_EVERY // (1 + len(target) - len(set(target)))
         matrix = merge.regrouping(target, report.sizes)
         group = group.regrouped(matrix)
         n = Occupancy(*map(np.array, zip(*blocks.map(steps.step_regroup, matrix))))

@@ -28,15 +28,17 @@ def collapsed_prior(weights: Array, membership: Array) -> Array:
             count, spread = count + q, spread + (q - q * q)
         for i in range(membership.shape[1]):
             q = membership[k, i]
-            mean = max(like(q, weights[k]) + max(count - q, like(q, 0)), like(q, 1e-6))
-            prior[k, i] = log(mean) - (spread - (q - q * q)) / (like(q, 2) * mean * mean)
+            others = max(count - q, like(q, 0))
+            variance = min(max(spread - (q - q * q), like(q, 0)), others)  # but for rounding, it is so anyway
+            mean = max(like(q, weights[k]) + others, like(q, 1e-6))
+            prior[k, i] = log(mean) - variance / (like(q, 2) * mean * mean)
     return prior
 
 
 @kernel
-def normalise(score: Array) -> tuple[Array, Array]:
-    "The softmax of each column, and the logarithm of its normaliser."
-    (n_rows, n_voxels), least = score.shape, score.dtype.type(-30)  # less would only slow the arithmetic
+def normalise(score: Array, floor: float = -30.0) -> tuple[Array, Array]:
+    "The softmax of each column, and the logarithm of its normaliser. No score trails by more than `floor`."
+    (n_rows, n_voxels), least = score.shape, score.dtype.type(floor)  # less would only slow the arithmetic
     weight, top, total = np.empty_like(score), score[0].copy(), np.zeros(n_voxels, score.dtype)
     for k in range(n_rows):
         for i in range(n_voxels):

@@ -16,15 +16,15 @@ from .memberships import normalise
 
 # %% ../../../nbs/systems/hierarchy/merge.ipynb #36cacc4f
 @kernel
-def _log_sums(others: Array, union: Array, top: Array) -> Array:
-    "Σ_i log(others + exp(union − top)) for each pair."
+def _log_sums(others: Array, union: Array, total: Array) -> Array:
+    "Σ_i log(others + exp(union − total)) for each pair."
     sums = np.zeros(len(others))
     for pair in range(len(others)):
-        total = top.dtype.type(0)
-        for i in range(len(top)):
-            gap = min(max(union[pair, i] - top[i], like(top[i], -60)), like(top[i], 60))
-            total += log(others[pair, i] + exp(gap))
-        sums[pair] = total
+        gain = total.dtype.type(0)
+        for i in range(len(total)):
+            gap = min(max(union[pair, i] - total[i], like(total[i], -60)), like(total[i], 60))
+            gain += log(others[pair, i] + exp(gap))
+        sums[pair] = gain
     return sums
 
 
@@ -35,13 +35,10 @@ def merge_gains(
     united: Array,  # the evidence for each pair's union: pairs × voxels
 ) -> Array:
     "The change in the voxels' log likelihood when each pair is replaced by its union."
-    score = evidence + np.log(sizes, dtype=evidence.dtype)
-    top = score.max(axis=0)
-    mass = np.exp(np.maximum(score - top, -60))
-    others = np.ones((len(pairs), len(sizes)), mass.dtype)
+    shares, total = normalise(evidence + np.log(sizes, dtype=evidence.dtype), -60.0)
+    others = np.ones((len(pairs), len(sizes)), shares.dtype)
     np.put_along_axis(others, pairs, 0, axis=1)
-    union = united + np.log(sizes[pairs].sum(axis=1), dtype=evidence.dtype)
-    return _log_sums(others @ mass, union, top) - np.log(mass.sum(axis=0)).sum(dtype=float)
+    return _log_sums(others @ shares, united + np.log(sizes[pairs].sum(axis=1), dtype=evidence.dtype), total)
 
 # %% ../../../nbs/systems/hierarchy/merge.ipynb #a9f0199d
 def differences(counts: Array) -> Array:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, polygamma
 
-from ...core.kernel import Array
+from ...core.kernel import Array, kernel
+from ...core.scalar import like, log
 
 # %% ../../../nbs/systems/hierarchy/tables.ipynb #638800ba
 class Occupancy(NamedTuple):
@@ -23,11 +24,18 @@ class Occupancy(NamedTuple):
     log_empty: Array  # log P(n = 0)
 
 
+@kernel
 def occupancy(membership: Array) -> Occupancy:
     "From q(z): systems × voxels."
-    absent = np.maximum(1 - membership, 1e-12)
-    terms = membership, membership * absent, np.log(absent)
-    return Occupancy(*(term.sum(axis=1, dtype=float) for term in terms))
+    sums = np.zeros((3, len(membership)))
+    for k in range(len(membership)):
+        mean = variance = log_empty = 0.0
+        for i in range(membership.shape[1]):
+            p = membership[k, i]
+            absent = max(like(p, 1) - p, like(p, 1e-12))
+            mean, variance, log_empty = mean + p, variance + p * absent, log_empty + log(absent)
+        sums[:, k] = mean, variance, log_empty
+    return Occupancy(sums[0], sums[1], sums[2])
 
 # %% ../../../nbs/systems/hierarchy/tables.ipynb #be165a14
 def expected_gain(

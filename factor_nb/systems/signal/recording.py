@@ -59,7 +59,7 @@ class Recording(NamedTuple):
     nuisance: tuple[Array, Array] | None = None  # Fᵀy and ΞᵀF, where F is not projected out
 
 # %% ../../../nbs/systems/signal/recording.ipynb #294edc0e
-AT_ONCE = 544  # voxels, whose series then stay in the cache; at a power of two, its rows evict one another
+AT_ONCE = 1312  # voxels, of which four scans stay in the processor's nearest cache
 
 
 class Sums(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from ...core.kernel import Array, kernel
+from ...core.kernel import Array, inlined, kernel
 
 # %% ../../../nbs/systems/signal/statistics.ipynb #10e00ec3
 def matched_filter(projections: Array, response: Array) -> Array:
@@ -62,22 +62,40 @@ def _aligned_zeros(n_rows: int, n_columns: int, dtype: Any) -> Array:
     return room[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
+@inlined
+def _four(table: Array, first: int, j: int) -> tuple[float, ...]:
+    return table[first, j], table[first + 1, j], table[first + 2, j], table[first + 3, j]
+
+
+@inlined
+def _dot(u: tuple[float, ...], v: tuple[float, ...]) -> float:
+    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2] + u[3] * v[3]
+
+
 @kernel
 def correlate(x: Array, y: Array) -> Array:
     "xᵀy, where long stretches of the columns of `x` are zero."
     (n_scans, n_columns), n_voxels = x.shape, y.shape[1]
-    total, in_eights = _aligned_zeros(n_columns, n_voxels, y.dtype), n_scans // 8 * 8
-    for first in range(0, in_eights, 8):
+    total, in_fours = _aligned_zeros(n_columns, n_voxels, y.dtype), n_scans // 4 * 4
+    used = np.empty(n_columns, np.int64)
+    for first in range(0, in_fours, 4):
+        n_used = 0
         for j in range(n_columns):
-            affected = False
-            for t in range(8):
-                affected |= x[first + t, j] != 0
-            for i in range(n_voxels if affected else 0):
-                so_far = total[j, i]
-                for t in range(8):
-                    so_far += x[first + t, j] * y[first + t, i]
-                total[j, i] = so_far
-    for last in range(in_eights, n_scans):
+            used[n_used] = j
+            n_used += _four(x, first, j) != (0, 0, 0, 0)
+        for n in range(0, n_used - 2, 3):
+            a, b, c = used[n], used[n + 1], used[n + 2]
+            xa, xb, xc = _four(x, first, a), _four(x, first, b), _four(x, first, c)
+            for i in range(n_voxels):
+                scans = _four(y, first, i)
+                total[a, i] += _dot(xa, scans)
+                total[b, i] += _dot(xb, scans)
+                total[c, i] += _dot(xc, scans)
+        for a in used[n_used // 3 * 3 : n_used]:
+            xa = _four(x, first, a)
+            for i in range(n_voxels):
+                total[a, i] += _dot(xa, _four(y, first, i))
+    for last in range(in_fours, n_scans):
         for j in range(n_columns):
             for i in range(n_voxels if x[last, j] else 0):
                 total[j, i] += x[last, j] * y[last, i]
@@ -104,10 +122,11 @@ def project(sums: Products) -> tuple[Array, Array, Array]:
 def _less_first_scan(bold: Array, scans: Array, first: int, scale: Array) -> Array:
     stop = first + len(scale)
     y, origin = _aligned_zeros(len(scans), len(scale), scale.dtype), bold[scans[0], first:stop].copy()
+    gain = np.reciprocal(scale)
     for t in range(len(scans)):
         scan = bold[scans[t], first:stop]
         for i in range(len(scale)):
-            y[t, i] = np.float32(scan[i] - origin[i]) / scale[i]
+            y[t, i] = np.float32(scan[i] - origin[i]) * gain[i]
     return y
 
 
@@ -143,5 +162,7 @@ PATCH_SIZE = 2048
 def cut(patch: Patch, kept: Array) -> list[Patch]:
     "The voxels of a patch that are `kept`, in groups that fit the processor's cache."
     places, (voxels, scale, projections, gram, sham) = np.flatnonzero(kept), patch
+    if kept.all() and 0 < len(kept) <= PATCH_SIZE:  # no copy is needed
+        return [patch._replace(sham=sham[:0])]
     groups = np.array_split(places, -(-len(places) // PATCH_SIZE)) if len(places) else []
     return [Patch(voxels[at], scale[at], projections.take(at, -1), gram, sham[:0]) for at in groups]

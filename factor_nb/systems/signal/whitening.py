@@ -42,7 +42,7 @@ def products(x: Array, f: Array) -> Callable[[Array], tuple[Products, Products]]
     x, n = np.ascontiguousarray(x), x.shape[1]
     bent_x, bent_f = curvature(x), curvature(f)
     of_level, of_change = ((correlate(a, x), a.T @ f, b.T @ f) for a, b in ((x, f), (bent_x, bent_f)))
-    beyond = bent_f - f @ (f.T @ bent_f)
+    beyond = bent_f - f @ of_change[2]
     values, vectors = np.linalg.eigh(beyond.T @ beyond)
     few = vectors[:, values > 1e-12].astype(np.float32)
     columns = np.hstack([x, bent_x, beyond @ few], dtype=np.float32)

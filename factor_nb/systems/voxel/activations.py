@@ -10,7 +10,6 @@ import numpy as np
 
 from ...core.kernel import Array, kernel
 from ...core.scalar import exp
-from ..signal.statistics import correlate
 from .levels import Levels
 
 # %% ../../../nbs/systems/voxel/activations.ipynb #7f0c2c91
@@ -26,9 +25,9 @@ def weigh_levels(
     likelihood: Array,  # receives exp ℓ over its largest value: levels × voxels
 ) -> tuple[Array, Array]:
     "Fill `likelihood`. Return the largest ℓ, and E[λ] E[a²] Σ M E[x] over the other conditions."
-    n_voxels, real, weights = len(gain), gain.dtype.type, overlap[s].copy().reshape(-1, 1)
+    n_voxels, real, weights = len(gain), gain.dtype.type, overlap[s].astype(mean.dtype)
     half, weights[s] = real(overlap[s, s] / 2), 0
-    others, top = correlate(weights, mean)[0], np.empty_like(gain)
+    others, top = weights @ mean, np.empty_like(gain)
     for i in range(n_voxels):
         others[i] *= square_gain[i]
         slope, price, best = gain[i] * matched[s, i] - others[i], half * square_gain[i], real(0)  # ℓ(0) is 0
