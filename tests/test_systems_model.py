@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import block_diag
 from scipy.ndimage import gaussian_filter
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -16,8 +17,13 @@ from sklearn.metrics import adjusted_rand_score
 
 from factor_nb import FunctionalSystems, Run, Subject, load
 from factor_nb.systems.engine.state import Model
-from factor_nb.systems.inputs.prepared import open_study
+from factor_nb.systems.inputs.prepared import Prepared, open_study
 from factor_nb.systems.loop import Settings, fit_systems, read_subject
+from factor_nb.systems.signal.basis import smooth_basis
+from factor_nb.systems.signal.design import nuisance, regressors
+from factor_nb.systems.signal.recording import AT_ONCE, read_runs
+from factor_nb.systems.signal.statistics import project
+from factor_nb.systems.signal.whitening import whiten
 from factor_nb.systems.simulate import simulate_fmri
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:Nothing could be held out")
@@ -109,6 +115,35 @@ def test_broken_voxels_are_left_out(settings):
     np.testing.assert_array_equal(bold, before)
     assert (model.labels_[0][:5] == -1).all() and not model.membership_[0][:5].any()
     assert_finite(model)
+
+
+@pytest.mark.parametrize("dtype, order", [("u2", "C"), ("f8", "F")])
+def test_the_sums_of_awkward_runs_give_generalised_least_squares(dtype, order):
+    """Runs of odd and unequal length, flagged scans at both ends, a dead voxel, and one voxel left over."""
+    rng, runs, basis, rho = np.random.default_rng(0), [], smooth_basis(), 0.4
+    for n_scans in (101, 67, 82):
+        bold, flagged = rng.normal(1000, 10, (n_scans, AT_ONCE + 1)), [0, 30, 31, n_scans - 1]
+        bold[flagged] = 60_000
+        bold[:, 7] = bold[:, 7] if runs else 1000
+        confounds = np.c_[rng.normal(size=n_scans), np.eye(n_scans)[:, flagged]]
+        events = pd.DataFrame(
+            {"onset": np.arange(12) * n_scans / 7.3, "duration": 1.5, "trial_type": [*"abc"] * 4}
+        )
+        runs.append(Run(bold.astype(dtype, order), events, 2.0, confounds))
+    source, voxels = Prepared(Subject(runs)), np.delete(np.arange(AT_ONCE + 1), 7)
+    sums = read_runs(source, [*"abc"], basis)
+    np.testing.assert_array_equal(np.flatnonzero(sums.usable), voxels)
+    xy, xx, yy = project(whiten(sums.level, sums.change, rho, voxels))
+
+    series = [source.read_run(index) for index in range(3)]
+    steps = block_diag(*(np.diff(np.eye(len(each.bold)), axis=0) for each in series))
+    root = np.linalg.cholesky((1 - rho) ** 2 * np.eye(250) + rho * steps.T @ steps).T
+    f = root @ block_diag(*map(nuisance, series))
+    y = root @ np.vstack([(run.bold / each.scale)[:, voxels] for run, each in zip(runs, series)])
+    x = root @ np.vstack([regressors(each, [*"abc"], basis).mT.reshape(-1, 15) for each in series])
+    x, y = (values - f @ np.linalg.lstsq(f, values)[0] for values in (x, y))
+    for ours, direct in (xy[:15], x.T @ y), (xx[:15, :15], x.T @ x), (yy, np.sum(y**2, axis=0)):
+        np.testing.assert_allclose(ours, direct, atol=1e-5 * abs(direct).max())
 
 
 def test_a_subject_without_a_usable_voxel_is_refused():

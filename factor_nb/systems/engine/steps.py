@@ -34,7 +34,7 @@ from ..voxel.amplitude import Amplitude, update_amplitude
 from ..voxel.graded import either, graded_evidence, shape_sums, update_shapes
 from ..voxel.joint import joint_moments, sweep_jointly, system_evidence
 from ..voxel.levels import level_variance, nearest_levels
-from ..voxel.noise import expected_residual, noise_bound, update_noise
+from ..voxel.noise import best_noise_bound, expected_residual, noise_bound, update_noise
 from ..voxel.nuisance import less_nuisance, update_nuisance
 from ..voxel.offset import residual_sums
 from ..voxel.response import Response, response_terms, update_response
@@ -90,7 +90,7 @@ def step_silent_evidence(state: State, common: Array) -> None:
     "The log likelihood of no response, on the systems' scale, under each of the two priors of λ."
     energy, n_scans, prior = state.energy, state.recording.n_scans, state.noise_prior
     state.silence = silent_evidence(energy, n_scans, prior.shape) - common
-    state.unmoved = noise_bound(energy, n_scans, update_noise(energy, n_scans, prior), prior) - common
+    state.unmoved = best_noise_bound(energy, n_scans, prior) - common
 
 
 def with_graded(state: State, evidence: Array, shapes: Array | None, share: float) -> tuple[Array, Array]:

@@ -10,29 +10,38 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from ...core.kernel import Array
+from ...core.kernel import Array, kernel
 from .. import tuning
 from .amplitude import Amplitude
-from .noise import Gamma, noise_bound, update_noise
+from .noise import Gamma, best_noise_bound
 
 # %% ../../../nbs/systems/voxel/silent.ipynb #73537c36
 def silent_evidence(energy: Array, n_scans: int, shape: float) -> Array:
     "log p(y) for each voxel if it responds to nothing, with λ integrated out exactly."
     prior = Gamma(shape, np.array(shape * energy.mean() / n_scans))
-    return noise_bound(energy, n_scans, update_noise(energy, n_scans, prior), prior)
+    return best_noise_bound(energy, n_scans, prior)
 
 # %% ../../../nbs/systems/voxel/silent.ipynb #8646d137
+@kernel
+def _surplus(odds: float, lift: Array, ratio: Array) -> float:
+    "Σ_i (w_i − ξ_i)"
+    total = 0.0
+    for i in range(len(ratio)):
+        total += 1 / (1 + odds * lift[i]) - 1 / (1 + odds * lift[i] * ratio[i])
+    return total
+
+
 def update_responding(
     log_ratio: Array,  # log BF
     field: Array | float = 0.0,  # what its neighbours add to each voxel's prior log odds
     n_screened: int = 0,  # further voxels, known to be silent
 ) -> tuple[Array, Array]:
     "Each voxel's probability of responding, and its prior."
-    ratio, lift = np.exp(np.clip(log_ratio, -30, 30), dtype=float), np.exp(field, dtype=float)
+    ratio = np.exp(np.clip(log_ratio, -30, 30), dtype=float)
+    lift = np.exp(field, dtype=float) * np.ones(len(ratio))
 
     def slope(log_odds: float) -> float:
-        odds = np.exp(log_odds) * lift
-        return np.sum(1 / (1 + odds) - 1 / (1 + odds * ratio)) - n_screened * expit(log_odds)
+        return _surplus(np.exp(log_odds), lift, ratio) - n_screened * expit(log_odds)
 
     low, high = -14.0, 14.0
     within_slack = not n_screened and np.max(field) < 1 and np.mean(1 / ratio) < np.exp(tuning.BOUND_SLACK)
