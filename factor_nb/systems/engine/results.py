@@ -84,7 +84,9 @@ def assign(state: State, group: Group, with_offset: bool, max_iter: int, tol: fl
 
 # %% ../../../nbs/systems/engine/results.ipynb #e6ae9af4
 def step_estimates(state: State) -> None:
-    "Regress each voxel on the conditions, under the subject's fitted response."
+    "Regress each voxel on the conditions, under the subject's fitted response. This ends its passes."
+    for part in state.parts:
+        part.matched = part.likelihood = part.variance = np.empty(0)  # the estimates take their room
     basis, response, duration = state.basis, state.response.mean, state.recording.duration
     peak = np.abs(event_signal(basis, response, duration, 0.1)).max() if len(response) > 1 else 1.0
     state.estimates = estimates(state.recording, response / peak)

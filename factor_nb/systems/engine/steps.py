@@ -113,7 +113,7 @@ def graded_sums(state: State, is_graded: Array) -> tuple[Array, float]:
     "The subject's sums for the shapes, and its number of graded voxels."
     (gain, square_gain), seated = state.gains(), state.in_systems()
     pull = np.sum(
-        [seated[:, p.span] @ (p.matched * gain[p.span]).T for p in state.parts], axis=0, dtype=float
+        [np.dot(seated[:, p.span] * gain[p.span], p.matched.T) for p in state.parts], axis=0, dtype=float
     )
     overlap = np.average(
         [p.overlap for p in state.parts],

@@ -37,7 +37,9 @@ def response_sums(effects: Array, sd: Array, labels: Array, measured: Array, n_s
     "Each system's sum of effects over their noise, and its count, by condition. Their ratio is a template."
     places = np.flatnonzero(labels >= 0)
     marks = np.equal.outer(np.arange(n_systems), labels[places]).astype(np.float32)
-    return np.array([marks / sd[places] @ effects.take(places, 1).T, np.outer(marks.sum(axis=1), measured)])
+    return np.array(
+        [np.dot(marks / sd[places], effects.take(places, 1).T), np.outer(marks.sum(axis=1), measured)]
+    )
 
 
 def best_voxels(match: Array, sizes: Array) -> list[Array]:
@@ -82,9 +84,9 @@ def hold_out(
             filters = (factor @ unit_columns(factor.T @ templates.T)).T.astype(np.float32) / blurred_noise
             places = best_voxels(blur(filters @ (effects + sign * split * error) / sd), sizes)
         cores = [at[: int(len(at) * tuning.CORE) + 10] for at in places]
-        averaging = _averaging(places + cores, weights)
+        averaging = _averaging(places + cores, weights)  # with a small result, `@` holds up other threads
         (b, core_b), (e, core_e), (n, core_n) = (
-            np.split((averaging @ table.T).astype(float), 2) for table in (effects, error, spare)
+            np.split(np.dot(averaging, table.T).astype(float), 2) for table in (effects, error, spare)
         )
         both = core_b + sign * split * core_e, core_b - sign / split * core_e, np.sqrt(2) * core_n
         folds.append((b - sign / split * e, np.sqrt(2) * n, templates, *both))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.kernel import Array
+from .statistics import less_first_scan
 
 # %% ../../../nbs/systems/signal/outliers.ipynb #113320d9
 HARMFUL = 2.0  # times the usual change
@@ -111,13 +112,12 @@ def find_faults(sample: Array, design: Array, flagged: Array) -> Faults:
         return Faults(kept, jumps)
     pairs = pairs[:: max(len(pairs) // 32, 1)]
     typical = np.median(abs(sample[pairs + 1] - sample[pairs].astype(float)), axis=0)
-    y = np.empty(sample.shape, np.float32)
-    np.subtract(sample, sample[pairs[len(pairs) // 2]], out=y, dtype=float, casting="same_kind")
-    y /= np.where(typical > 0, typical, np.nan).astype(np.float32)
+    scans = np.r_[pairs[len(pairs) // 2], : len(sample)]  # a sound one first, to be subtracted
+    y = less_first_scan(sample, scans, 0, np.where(typical > 0, typical, np.nan).astype(np.float32))[1:]
     y[~kept] = 0
     if not (usable := np.isfinite(y.sum(axis=0))).any():
         return Faults(kept, jumps)
-    y = y.compress(usable, axis=1)
+    y = y if usable.all() else y.compress(usable, axis=1)
     y[~kept] = np.nan
     sizes = changes(y, 1)
     if np.any(sizes > usual_and_limit(sizes)[1]) or not kept.all():

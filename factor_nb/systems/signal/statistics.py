@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['PATCH_SIZE', 'matched_filter', 'overlaps', 'column_dots', 'unit_columns', 'fit_terms', 'Products', 'correlate',
-           'join', 'project', 'detrend', 'Patch', 'cut']
+           'join', 'project', 'less_first_scan', 'detrend', 'Patch', 'cut']
 
 # %% ../../../nbs/systems/signal/statistics.ipynb #968f8aeb
 from typing import Any, NamedTuple
@@ -55,9 +55,9 @@ class Products(NamedTuple):
 
 
 @kernel
-def _aligned_zeros(n_rows: int, n_columns: int, dtype: Any) -> Array:
-    "Zeros that begin where a line of the cache does. A vector that straddles two lines costs two loads."
-    room = np.zeros(n_rows * n_columns + 16, dtype)
+def _aligned(n_rows: int, n_columns: int, dtype: Any) -> Array:
+    "Room that begins where a line of the cache does. A vector that straddles two lines costs two loads."
+    room = np.empty(n_rows * n_columns + 16, dtype)
     skip = (64 - np.int64(room.ctypes.data) % 64) // room.itemsize
     return room[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
 
@@ -76,8 +76,8 @@ def _dot(u: tuple[float, ...], v: tuple[float, ...]) -> float:
 def correlate(x: Array, y: Array) -> Array:
     "xᵀy, where long stretches of the columns of `x` are zero."
     (n_scans, n_columns), n_voxels = x.shape, y.shape[1]
-    total, in_fours = _aligned_zeros(n_columns, n_voxels, y.dtype), n_scans // 4 * 4
-    used = np.empty(n_columns, np.int64)
+    total, in_fours = _aligned(n_columns, n_voxels, y.dtype), n_scans // 4 * 4
+    total[:], used = 0, np.empty(n_columns, np.int64)
     for first in range(0, in_fours, 4):
         n_used = 0
         for j in range(n_columns):
@@ -119,9 +119,10 @@ def project(sums: Products) -> tuple[Array, Array, Array]:
 
 # %% ../../../nbs/systems/signal/statistics.ipynb #58e25734
 @kernel
-def _less_first_scan(bold: Array, scans: Array, first: int, scale: Array) -> Array:
+def less_first_scan(bold: Array, scans: Array, first: int, scale: Array) -> Array:
+    "The rows `scans` of `bold`, less the first of them, over `scale`. Its voxels begin at column `first`."
     stop = first + len(scale)
-    y, origin = _aligned_zeros(len(scans), len(scale), scale.dtype), bold[scans[0], first:stop].copy()
+    y, origin = _aligned(len(scans), len(scale), scale.dtype), bold[scans[0], first:stop].copy()
     gain = np.reciprocal(scale)
     for t in range(len(scans)):
         scan = bold[scans[t], first:stop]
@@ -139,9 +140,9 @@ def detrend(
 ) -> tuple[Array, Array]:
     "A single-precision copy of `bold / scale` less its fit on `f`, and that fit's weights."
     scans, f = np.arange(len(bold)) if scans is None else scans, f.astype(np.float32)
-    y = _less_first_scan(bold, scans, first, scale.astype(np.float32))
+    y = less_first_scan(bold, scans, first, scale.astype(np.float32))
     weights = f.T @ y
-    for some in (slice(t, t + 160) for t in range(0, len(y), 160)):  # the fit then stays in the cache
+    for some in (slice(t, t + 80) for t in range(0, len(y), 80)):  # the fit then stays in the cache
         y[some] -= f[some] @ weights
     return y, weights
 

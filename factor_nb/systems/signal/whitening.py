@@ -94,13 +94,13 @@ def _traces(basis: Array, other: Array) -> Array:
 def roughness(x: Array, f: Array, weights: Array) -> Callable[[Products, Products], Roughness]:
     "A function from some voxels' `level` and `change` to their roughness, after `f` and `x @ weights`."
     used = weights.any(axis=1)
-    design = x.compress(used, axis=1) @ weights[used]
-    along, longest = f.T @ design, column_dots(design, design).max(initial=1)
-    design -= f @ along
-    values, vectors = np.linalg.eigh(design.T @ design)
-    kept = values > 1e-8 * longest
+    x, on_used = x.compress(used, axis=1), weights[used]
+    along, gram = f.T @ x @ on_used, on_used.T @ (x.T @ x) @ on_used
+    values, vectors = np.linalg.eigh(gram - along.T @ along)
+    kept = values > 1e-8 * gram.diagonal().max(initial=1)
     to_basis = vectors[:, kept] / np.sqrt(values[kept])
-    basis, n_nuisance = np.hstack([f, design @ to_basis], dtype=np.float32), f.shape[1]  # Q
+    beside_f = x @ (on_used @ to_basis) - f @ (along @ to_basis)
+    basis, n_nuisance = np.hstack([f, beside_f], dtype=np.float32), f.shape[1]  # Q
     bent = curvature(basis)
     bend = basis.T @ bent
     plain, curved = _traces(basis, basis @ bend - 2 * bent)

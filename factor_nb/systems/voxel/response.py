@@ -36,7 +36,7 @@ def response_terms(
     together = (mean * square_gain) @ mean.T + np.diag(variance @ square_gain)
     n_basis = len(gram)
     precision = gram.reshape(n_basis, n_basis, -1) @ together.ravel()
-    return precision, projections.reshape(n_basis, -1) @ (mean * gain).ravel()
+    return precision, np.dot(projections.reshape(n_basis, -1), (mean * gain).ravel())
 
 
 def update_response(precision: Array, pull: Array, prior_mean: Array, prior_precision: Array) -> Response:
