@@ -37,11 +37,11 @@ def update_responding(
     n_screened: int = 0,  # further voxels, known to be silent
 ) -> tuple[Array, Array]:
     "Each voxel's probability of responding, and its prior."
-    ratio = np.exp(np.clip(log_ratio, -30, 30), dtype=float)
-    lift = np.exp(field, dtype=float) * np.ones(len(ratio))
+    ratio, lift = np.exp(np.clip(log_ratio, -30, 30), dtype=float), np.exp(field, dtype=float)
+    lifts = np.full(len(ratio), lift)
 
     def slope(log_odds: float) -> float:
-        return _surplus(np.exp(log_odds), lift, ratio) - n_screened * expit(log_odds)
+        return _surplus(np.exp(log_odds), lifts, ratio) - n_screened * expit(log_odds)
 
     low, high = -14.0, 14.0
     within_slack = not n_screened and np.max(field) < 1 and np.mean(1 / ratio) < np.exp(tuning.BOUND_SLACK)
