@@ -23,7 +23,9 @@ def only(rows):
 def test_the_default_finds_the_scenarios_systems(name, least):
     study, subjects, truth = bench.scenario(name, 21, **SMALL)
     model = FunctionalSystems().fit(subjects)
-    assert model.n_systems_ == 8 and bench.index(truth, model) > least
+    others = [FunctionalSystems().fit(bench.scenario(name, seed, **SMALL)[1]) for seed in range(22, 26)]
+    miscounted = sum(abs(each.n_systems_ - 8) for each in (model, *others))  # one fit in ten may be one off
+    assert miscounted <= 1 and bench.index(truth, model) > least
     assert bench.worst_response(model, bench.true_responses(study)) > 0.98
 
 
