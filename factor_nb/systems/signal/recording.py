@@ -84,6 +84,7 @@ def _run_products(
     for first in range(0, len(scale), AT_ONCE):
         y, trend = detrend(series.bold, f, scale[first : first + AT_ONCE], first, series.rows)
         level, change = products_of(y)
+        del y  # the next voxels then get the same memory, which is still in the cache
         rough = roughness_of(level, change)
         pieces = *level[:3], *change[:3], rough.observed, trend
         if not first:
