@@ -118,5 +118,6 @@ def test_a_shared_baseline_is_no_system():
     assert FunctionalSystems().fit(subjects).n_systems_ == 0
 
 
+@pytest.mark.filterwarnings("error:The onsets")
 def test_a_brain_at_rest_has_none():
     assert [row["painted"] for row in only(bench.rest([28]))] == [0, 0, 0]

@@ -142,7 +142,7 @@ def preferred_shifts(evidence: Array, held: int = 0) -> list[int]:
     best = int(SHIFTS[evidence.argmax()])
     lead = decisive_lead(evidence.max())
     near_held, near_zero = (evidence[abs(SHIFTS - shift) <= NATURAL].max() for shift in (held, 0))
-    if evidence.max() - max(near_held, near_zero) < lead:
+    if evidence.max() < 0 or evidence.max() - max(near_held, near_zero) < lead:
         return [0 if near_zero - near_held > lead / 3 else held]
     far = np.where(abs(SHIFTS - best) > 3 * NATURAL, evidence, -np.inf)
     return [best] if evidence.max() - far.max() > lead / 3 else [best, int(SHIFTS[far.argmax()])]
