@@ -48,8 +48,8 @@ def _signs(y: Array, reference: Reference) -> tuple[float, float]:
 
 
 def _cohort_signs(y: Array, reference: Reference) -> tuple[float, float]:
-    "The median sample's distance and spread."
-    distance, spread = np.median([_signs(row, reference) for row in y], axis=0)
+    "The median distance and spread of up to 40 samples."
+    distance, spread = np.median([_signs(row, reference) for row in y[:: -(-len(y) // 40)]], axis=0)
     widened = moments(y)[1] / reference.sd
     if spread > 1 and len(y) >= FEWEST_SAMPLES and np.isfinite(widened).any():
         spread = np.clip(np.nanmedian(widened), 1, spread)
