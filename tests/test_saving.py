@@ -175,8 +175,16 @@ def test_a_wide_model_of_version_1_gives_what_its_release_gave(wide_1, panel_fea
         assert isinstance(model.random_state, np.random.Generator)
 
 
-def test_surfaces_of_version_1(tmp_path):
-    model = reloaded(load(KEPT / "systems-surface-1.h5"), tmp_path)
+def test_a_wide_model_of_version_2_gives_what_its_release_gave(tmp_path):
+    (path := tmp_path / "wide.h5").write_bytes(lzma.decompress((KEPT / "gbfa-wide-2.h5.xz").read_bytes()))
+    with np.load(KEPT / "gbfa-wide-2.npz") as released:
+        for name, values in wide_answers(load(path)).items():  # inferred in single precision, to 0.01
+            np.testing.assert_allclose(values, released[name], rtol=0.01, atol=0.01, err_msg=name)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_kept_surfaces(version, tmp_path):
+    model = reloaded(load(KEPT / f"systems-surface-{version}.h5"), tmp_path)
     assert np.mean(np.equal(model.predict(surface_study()), model.labels_)) > 0.98
     assert any(path.name.endswith(".dlabel.nii") for path in model.to_nifti(tmp_path / "maps"))
 
